@@ -1,0 +1,27 @@
+"""The `alula` command. Each subcommand is a module here with a `command` function that imports its work lazily."""
+
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import typer
+
+from alula.core.errors import AlulaError
+
+app = typer.Typer(
+    help="2D keypoints, tracks and 3D skeletons from photos and video.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _module in iter_modules(__path__):
+    if not _module.name.startswith("_"):
+        app.command(_module.name.rstrip("_"))(import_module(f"{__name__}.{_module.name}").command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (AlulaError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

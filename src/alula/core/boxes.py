@@ -1,0 +1,23 @@
+"""Arithmetic on `x1, y1, x2, y2` boxes."""
+
+import numpy as np
+
+
+def box_centres(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def box_sizes(boxes: np.ndarray) -> np.ndarray:
+    """(..., 2) widths and heights."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def boxes_from(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
+
+
+def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(N, M) intersection over union."""
+    a, b = first[:, None], second[None]
+    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
+    return shared / np.maximum(box_sizes(a).prod(-1) + box_sizes(b).prod(-1) - shared, 1e-9)

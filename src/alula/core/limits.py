@@ -1,0 +1,6 @@
+"""Sizes past which input is refused."""
+
+MAX_PIXELS = 200_000_000
+MAX_KEYPOINTS = 512
+MAX_NESTING = 32
+MAX_SETTINGS_BYTES = 16_000_000

@@ -1,0 +1,1 @@
+"""Overlays, heatmap pictures and plots."""

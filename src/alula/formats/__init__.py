@@ -1,0 +1,1 @@
+"""Label and result files."""

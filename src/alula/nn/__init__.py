@@ -1,0 +1,1 @@
+"""Blocks, backbones and heads. PyTorch only."""

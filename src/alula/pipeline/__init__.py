@@ -1,0 +1,1 @@
+"""Detect, estimate and track, on one image or on many files."""

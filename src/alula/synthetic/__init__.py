@@ -1,0 +1,1 @@
+"""Rendered birds with exact truth."""

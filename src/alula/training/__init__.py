@@ -1,0 +1,1 @@
+"""Training pose models: samples, augmentation, losses, the loop and recipes."""
