@@ -1,0 +1,48 @@
+"""Telling photos from videos, and loading the images that labels refer to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from alula.core.errors import AlulaError
+from alula.core.labels import ImageRef
+from alula.media.images import read_image
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2", ".avif"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".asf"}
+    | {".flv", ".3gp", ".ogv", ".mxf", ".h264", ".mjpeg", ".mjpg"}
+)
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def load_images(refs: Sequence[ImageRef]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each image with its position in `refs`: the photos first, then each video's frames in one pass."""
+    videos: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for position, ref in enumerate(refs):
+        if ref.data is None and ref.frame is not None and ref.path.suffix.lower() not in IMAGE_SUFFIXES:
+            videos[ref.path][ref.frame].append(position)
+        else:
+            yield position, matching(ref, read_image(ref.path, ref.data))
+    for path, positions in videos.items():
+        from alula.media.video import read_chosen
+
+        for frame in read_chosen(path, positions):
+            for position in positions[frame.index]:
+                yield position, matching(refs[position], frame.image)
+
+
+def matching(ref: ImageRef, image: np.ndarray) -> np.ndarray:
+    """`image`, unless its labels were made at another size or rotation and would land in the wrong place."""
+    height, width = image.shape[:2]
+    if ref.width and ref.height and (ref.width, ref.height) != (width, height):
+        hint = " (was it labelled without its rotation?)" if (ref.height, ref.width) == (width, height) else ""
+        raise AlulaError(f"{ref.path}: is {width}x{height} upright, but its labels say {ref.width}x{ref.height}{hint}")
+    return image
