@@ -1,1 +1,6 @@
 """Label and result files."""
+
+from alula.formats.loading import load_labels, load_predictions
+from alula.formats.saving import FORMATS, save_labels
+
+__all__ = ["FORMATS", "load_labels", "load_predictions", "save_labels"]

@@ -1,0 +1,232 @@
+"""COCO keypoint JSON, which CrowdPose and MMPose's Animal Kingdom files use too."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alula.core.boxes import box_sizes
+from alula.core.errors import AlulaError
+from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.skeleton import Skeleton, skeleton_for
+from alula.formats.assemble import assemble, corner_boxes, unnamed_skeleton
+from alula.formats.jsonfile import write_json
+from alula.formats.paths import locate, relative_name
+
+Record = dict[str, Any]
+
+# Annotation fields that become extras: the extra's name, and its value where an annotation lacks the field.
+_EXTRAS: dict[str, tuple[str, Any]] = {
+    "id": ("id", -1),
+    "category_id": ("category_id", 1),
+    "area": ("area", np.nan),
+    "iscrowd": ("iscrowd", 0),
+    "score": ("score", np.nan),
+    "head_size": ("head_size", np.nan),
+    "track_id": ("track", -1),
+    "track_name": ("track_name", ""),
+    "animal_class": ("animal_class", ""),
+    "animal": ("animal", ""),
+}
+_NO_BOX = [np.nan] * 4
+
+
+def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skeleton | None = None) -> Labels:
+    """Labels from the content of a COCO file. Categories with different keypoints are joined by name."""
+    categories = {category["id"]: category for category in data.get("categories", [])}
+    posed = {key: category for key, category in categories.items() if category.get("keypoints")}
+    animals = data.get("annotations", [])
+    if posed:
+        for stray in {animal.get("category_id") for animal in animals} - {*categories, None}:
+            if len(posed) > 1:
+                raise AlulaError(f"{path}: category_id {stray} is not among the categories")
+        animals = [a for a in animals if a.get("category_id") in posed or a.get("category_id") not in categories]
+        skeleton = _read_skeleton(list(posed.values()), path)
+    elif count := max((len(animal.get("keypoints") or ()) for animal in animals), default=0):
+        skeleton = unnamed_skeleton(count // 3, skeleton, path)
+    else:  # boxes alone
+        skeleton = skeleton or Skeleton(names=["centre"])
+
+    images = _read_images(data["images"], folders, path)
+    index = image_positions(animals, [image["id"] for image in data["images"]], path)
+    triples = _read_triples(animals, posed, skeleton, path)
+    visibility, confidence = _read_states(triples[..., 2], animals, data)
+    extras = {
+        name: np.array([default if animal.get(key) is None else animal[key] for animal in animals])
+        for key, (name, default) in _EXTRAS.items()
+        if any(key in animal for animal in animals)
+    }
+    if any("crowdIndex" in image for image in data["images"]):
+        extras["crowd_index"] = np.array([image.get("crowdIndex", np.nan) for image in data["images"]])[index]
+    if len(categories) > 1:
+        extras["category"] = np.array([categories.get(a.get("category_id"), {}).get("name", "") for a in animals])
+    return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, extras)
+
+
+def save_coco(labels: Labels, path: Path) -> None:
+    """Write one JSON file that refers to the images where they are."""
+    ids = image_ids(labels)
+    images = [_image_record(image, number, path.parent) for image, number in zip(labels.images, ids, strict=True)]
+    for position, crowd in zip(labels.image_index, labels.extras.get("crowd_index", ()), strict=False):
+        if not np.isnan(crowd):
+            images[position]["crowdIndex"] = float(crowd)
+    annotations = _annotations(labels, ids)
+    skeleton = labels.skeleton
+    names = labels.extras.get("category", [skeleton.category or skeleton.name] * len(labels))
+    categories = {animal["category_id"]: str(name) for animal, name in zip(annotations, names, strict=True)}
+    shape = {"keypoints": skeleton.names, "skeleton": (skeleton.edge_indices + 1).tolist()}
+    write_json(
+        {
+            "info": {"visibility_0": "hidden" if _zero_is_hidden(labels) else "unlabelled"},
+            "images": images,
+            "annotations": annotations,
+            "categories": [
+                {"id": key, "name": name, **shape, "flip_pairs": skeleton.pair_indices.tolist()}
+                for key, name in (categories or {1: skeleton.name}).items()
+            ],
+        },
+        path,
+    )
+
+
+def image_ids(labels: Labels) -> list[int]:
+    """The label file's own image numbers if they are complete, or else 1, 2, 3 and so on."""
+    ids = [image.id for image in labels.images if image.id is not None]
+    return ids if len(set(ids)) == len(labels.images) else list(range(1, len(labels.images) + 1))
+
+
+def image_positions(records: list[Record], ids: Sequence[Any], path: Path) -> np.ndarray:
+    """For each record, the place of its `image_id` in `ids`."""
+    places = {str(key): place for place, key in enumerate(ids)}
+    if strays := {str(record["image_id"]) for record in records} - places.keys():
+        raise AlulaError(f"{path}: image_id {min(strays)} is not among the labelled images")
+    return np.array([places[str(record["image_id"])] for record in records], dtype=int)
+
+
+def read_boxes(records: list[Record]) -> np.ndarray:
+    return corner_boxes([(record.get("bbox") or _NO_BOX)[:4] for record in records])
+
+
+def coco_boxes(labels: Labels) -> np.ndarray:
+    """(N, 4) x, y, width, height; zeros for an animal with neither a box nor a keypoint."""
+    boxes = np.nan_to_num(labels.filled_boxes())
+    return np.hstack([boxes[:, :2], box_sizes(boxes)]).round(6)
+
+
+def _read_skeleton(categories: list[Record], path: Path) -> Skeleton:
+    names: dict[str, None] = {}
+    edges: dict[tuple[str, str], None] = {}
+    for category in categories:
+        own = _names(category)
+        if len(set(own)) < len(own):
+            raise AlulaError(f"{path}: keypoint names repeat in the category {category.get('name')!r}")
+        names |= dict.fromkeys(own)
+        links = category.get("skeleton") or []
+        by_number = dict(enumerate(own, 0 if any(0 in link for link in links) else 1))
+        edges |= {(by_number[a], by_number[b]): None for a, b in links if a in by_number and b in by_number}
+    first = categories[0]
+    fields: Record = {"name": str(first.get("name") or "custom"), "edges": list(edges)}
+    if "flip_pairs" in first and len(categories) == 1:
+        fields["pairs"] = [(_names(first)[left], _names(first)[right]) for left, right in first["flip_pairs"]]
+    return skeleton_for(list(names), path, **fields)
+
+
+def _names(category: Record) -> list[str]:
+    return [str(name).strip() for name in category["keypoints"]]
+
+
+def _read_images(records: list[Record], folders: Sequence[Path], path: Path) -> list[ImageRef]:
+    for key, count in Counter(str(record["id"]) for record in records).most_common(1):
+        if count > 1:
+            raise AlulaError(f"{path}: {count} images have the id {key}")
+    return [
+        ImageRef(
+            file,
+            frame=record.get("video_frame"),
+            width=int(record.get("width") or 0) or None,
+            height=int(record.get("height") or 0) or None,
+            id=record["id"],
+            video=next((str(record[key]) for key in ("video", "video_id", "vid_id") if key in record), None),
+            time=record.get("time"),
+        )
+        for record, file in zip(records, locate([record["file_name"] for record in records], folders), strict=True)
+    ]
+
+
+def _read_triples(animals: list[Record], posed: dict[Any, Record], skeleton: Skeleton, path: Path) -> np.ndarray:
+    """(N, K, 3) x, y and flag, in the skeleton's order."""
+    triples = np.full((len(animals), len(skeleton), 3), np.nan)
+    groups: dict[Any, list[int]] = {}
+    for row, animal in enumerate(animals):
+        if animal.get("keypoints"):
+            groups.setdefault(animal.get("category_id"), []).append(row)
+    for key, rows in groups.items():
+        order = skeleton.indices(_names(posed[key]) if key in posed else skeleton.names)
+        for animal in (animals[row] for row in rows):
+            if len(values := animal["keypoints"]) != 3 * len(order) and np.shape(values) != (len(order), 3):
+                raise AlulaError(
+                    f"{path}: annotation {animal.get('id')} has {len(values)} keypoint values, "
+                    f"but {len(order)} keypoints need {3 * len(order)}"
+                )
+        values = np.array([animals[row]["keypoints"] for row in rows], dtype=float)
+        triples[np.ix_(rows, order)] = values.reshape(len(rows), -1, 3)
+    return triples
+
+
+def _read_states(flags: np.ndarray, animals: list[Record], data: Record) -> tuple[np.ndarray, np.ndarray | None]:
+    """Visibility, and confidence where the file holds predictions."""
+    scored = bool((flags % 1 > 0).any())
+    # Animal Kingdom has a single flag, 1, for a point that can be seen.
+    binary = scored or any(c.get("supercategory") == "AK_Animal" for c in data.get("categories", []))
+    info = data.get("info")
+    hidden = isinstance(info, dict) and info.get("visibility_0") == "hidden"
+    visibility = np.select(
+        [(flags == 1) & (not binary), flags > 0, (flags == 0) & hidden],
+        [Visibility.OCCLUDED, Visibility.VISIBLE, Visibility.HIDDEN],
+        Visibility.UNLABELLED,
+    )
+    for row, animal in enumerate(animals):
+        if "hidden_keypoints" in animal:
+            visibility[row, animal["hidden_keypoints"]] = Visibility.HIDDEN
+    if animals and all("keypoint_scores" in animal for animal in animals):
+        return visibility, np.array([animal["keypoint_scores"] for animal in animals], dtype=float)
+    return visibility, flags if scored else None
+
+
+def _zero_is_hidden(labels: Labels) -> bool:
+    states = labels.visibility
+    return bool((states == Visibility.HIDDEN).any() and not (states == Visibility.UNLABELLED).any())
+
+
+def _image_record(image: ImageRef, number: int, folder: Path) -> Record:
+    fields = {"width": image.width, "height": image.height}
+    fields_of_video = {"video": image.video, "video_frame": image.frame, "time": image.time}
+    known = {key: value for key, value in (fields | fields_of_video).items() if value is not None}
+    return {"id": number, "file_name": relative_name(image.path, folder), **known}
+
+
+def _annotations(labels: Labels, ids: list[int]) -> list[Record]:
+    placed = ~np.isnan(labels.keypoints[..., 0])
+    triples = np.empty((*placed.shape, 3), dtype=object)  # objects keep the flags whole numbers
+    triples[..., :2], triples[..., 2] = np.nan_to_num(labels.keypoints), np.where(placed, labels.visibility, 0)
+    boxes = coco_boxes(labels)
+    columns = {key: labels.extras[name] for key, (name, _) in _EXTRAS.items() if name in labels.extras}
+    if len(set(columns.get("id", ())) - {0}) < len(labels):  # pycocotools never matches an annotation numbered 0
+        columns["id"] = np.arange(1, len(labels) + 1)
+    area = columns.get("area", np.full(len(labels), np.nan))
+    columns["area"] = np.where(np.isnan(area), boxes[:, 2] * boxes[:, 3], area)
+    columns |= {"bbox": boxes, "num_keypoints": placed.sum(1)}
+    columns["keypoints"] = triples.reshape(len(labels), 3 * len(labels.skeleton))
+    if labels.confidence is not None:
+        columns["keypoint_scores"] = np.nan_to_num(labels.confidence)
+    records = [
+        {"image_id": ids[position], "category_id": 1, "iscrowd": 0}
+        | {key: value for key, value in zip(columns, values, strict=True) if value == value}  # not NaN
+        for position, *values in zip(labels.image_index, *(c.tolist() for c in columns.values()), strict=True)
+    ]
+    if not _zero_is_hidden(labels):
+        for row, keypoint in np.argwhere(labels.visibility == Visibility.HIDDEN).tolist():
+            records[row].setdefault("hidden_keypoints", []).append(keypoint)
+    return records

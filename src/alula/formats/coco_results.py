@@ -1,0 +1,61 @@
+"""COCO's result lists: keypoint predictions, or a detector's boxes. They refer to a label file's image numbers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from alula.core.errors import AlulaError
+from alula.core.labels import Labels, Visibility
+from alula.formats.assemble import assemble
+from alula.formats.coco import Record, coco_boxes, image_ids, image_positions, read_boxes
+from alula.formats.jsonfile import write_json
+
+
+def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
+    """Predictions on `truth`'s images and in its skeleton. Results of other categories are left out."""
+    if "category_id" in truth.extras:
+        wanted = {None, *truth.extras["category_id"].tolist()}
+        kept = [record for record in records if record.get("category_id") in wanted]
+        if records and not kept:
+            raise AlulaError(f"{path}: no result has a category_id of the labels, {sorted(wanted - {None})}")
+        records = kept
+    count = len(truth.skeleton)
+    posed = any("keypoints" in record for record in records) or not records
+    triples = np.full((len(records), count, 3), np.nan)
+    for row, record in enumerate(records if posed else []):
+        if (size := np.size(record["keypoints"])) != 3 * count:
+            raise AlulaError(f"{path}: result {row} has {size} keypoint values, but the labels need {3 * count}")
+        triples[row] = np.reshape(record["keypoints"], (count, 3))
+    return assemble(
+        truth.skeleton,
+        truth.images,
+        image_positions(records, image_ids(truth), path),
+        triples[..., :2],
+        np.where((triples == 0).all(-1), Visibility.UNLABELLED, Visibility.VISIBLE),
+        read_boxes(records),
+        triples[..., 2] if posed else None,
+        {
+            "score": np.array([record.get("score", 1.0) for record in records], dtype=float),
+            "category_id": np.array([record.get("category_id", 1) for record in records]),
+        },
+    )
+
+
+def save_results(labels: Labels, path: Path) -> None:
+    """Write the list that COCO's test-dev server takes. Without a `score` extra, the mean confidence serves."""
+    placed = ~np.isnan(labels.keypoints[..., 0])
+    confidence = np.nan_to_num(placed * (1.0 if labels.confidence is None else labels.confidence))
+    triples = np.dstack([np.nan_to_num(labels.keypoints), confidence]).round(4)
+    ids = image_ids(labels)
+    columns = {
+        "image_id": [ids[position] for position in labels.image_index],
+        "category_id": labels.extras.get("category_id", np.ones(len(labels), dtype=int)).tolist(),
+        "score": np.nan_to_num(labels.extras.get("score", confidence.mean(1))).tolist(),
+        # With both fields, pycocotools would take an animal's area from its box rather than from its keypoints.
+        **(
+            {"keypoints": [row.ravel().tolist() for row in triples]}
+            if placed.any()
+            else {"bbox": coco_boxes(labels).tolist()}
+        ),
+    }
+    write_json([dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)], path)
