@@ -40,7 +40,7 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     animals = data.get("annotations", [])
     if posed:
         for stray in {animal.get("category_id") for animal in animals} - {*categories, None}:
-            if len(posed) > 1:
+            if len({tuple(_names(category)) for category in posed.values()}) > 1:
                 raise AlulaError(f"{path}: category_id {stray} is not among the categories")
         animals = [a for a in animals if a.get("category_id") in posed or a.get("category_id") not in categories]
         skeleton = _read_skeleton(list(posed.values()), path)
@@ -178,12 +178,12 @@ def _read_triples(animals: list[Record], posed: dict[Any, Record], skeleton: Ske
 def _read_states(flags: np.ndarray, animals: list[Record], data: Record) -> tuple[np.ndarray, np.ndarray | None]:
     """Visibility, and confidence where the file holds predictions."""
     scored = bool((flags % 1 > 0).any())
-    # Animal Kingdom has a single flag, 1, for a point that can be seen.
-    binary = scored or any(c.get("supercategory") == "AK_Animal" for c in data.get("categories", []))
+    # Animal Kingdom writes 1 for a point that can be seen, and 0 for a hidden one.
+    kingdom = any(category.get("supercategory") == "AK_Animal" for category in data.get("categories", []))
     info = data.get("info")
-    hidden = isinstance(info, dict) and info.get("visibility_0") == "hidden"
+    hidden = kingdom or (isinstance(info, dict) and info.get("visibility_0") == "hidden")
     visibility = np.select(
-        [(flags == 1) & (not binary), flags > 0, (flags == 0) & hidden],
+        [(flags == 1) & (not scored and not kingdom), flags > 0, (flags == 0) & hidden],
         [Visibility.OCCLUDED, Visibility.VISIBLE, Visibility.HIDDEN],
         Visibility.UNLABELLED,
     )
