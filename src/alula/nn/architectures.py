@@ -1,0 +1,80 @@
+"""The table of architectures. A builder takes the number of keypoints, then its own options by name."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from inspect import signature
+from typing import Any, Literal
+
+from torch import nn
+
+from alula.core.errors import AlulaError
+from alula.nn.compact import COMPACT
+from alula.nn.gated import GatedLSBlock
+from alula.nn.hrnet import HRNet, basic_block
+from alula.nn.posenet import PoseNet, RMPGOption, deconvolutions, optional_rmpg
+from alula.nn.resnet import ResNet
+
+
+def hrnet(
+    keypoints: int, width: int = 32, modules: Sequence[int] = (1, 4, 3), blocks: int = 4, rmpg: RMPGOption = None
+) -> PoseNet:
+    return PoseNet(HRNet(width, modules, blocks), width, keypoints, rmpg=optional_rmpg(width, rmpg))
+
+
+def gated_hrnet(
+    keypoints: int,
+    width: int = 32,
+    modules: Sequence[int] = (1, 4, 3),
+    blocks: int = 4,
+    stages: Sequence[int] = (2,),
+    expansion: float = 8 / 3,
+    conv_ratio: float = 1.0,
+    lsconv: Literal["dynamic", "decomposed"] = "dynamic",
+    gate: bool = True,
+    rmpg: RMPGOption = None,
+) -> PoseNet:
+    """HRNet with a Gated LS-Block for each BasicBlock of the given stages."""
+    if not stages or not set(stages) <= {2, 3, 4}:
+        raise AlulaError(f"Gated blocks go in stages 2, 3 or 4, not {stages}")
+
+    def block(stage: int, channels: int) -> nn.Module:
+        if stage in stages:
+            return GatedLSBlock(channels, expansion, conv_ratio, lsconv, gate)
+        return basic_block(stage, channels)
+
+    return PoseNet(HRNet(width, modules, blocks, block), width, keypoints, rmpg=optional_rmpg(width, rmpg))
+
+
+def simple_baseline(depth: int, keypoints: int, width: int = 256, rmpg: RMPGOption = None) -> PoseNet:
+    backbone = ResNet(depth)
+    deconv = deconvolutions(backbone.widths[-1], 3, width)
+    return PoseNet(backbone, width, keypoints, deconv=deconv, rmpg=optional_rmpg(width, rmpg))
+
+
+ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
+    "gated-hrnet-w16": partial(gated_hrnet, width=16, modules=(1, 3, 2)),
+    "gated-hrnet-w32": gated_hrnet,
+    "hrnet-w16": partial(hrnet, width=16, modules=(1, 3, 2)),
+    "hrnet-w32": hrnet,
+    "hrnet-w48": partial(hrnet, width=48),
+    **{f"resnet-{depth}": partial(simple_baseline, depth) for depth in (18, 34, 50, 101, 152)},
+    **COMPACT,
+}
+
+
+def build(name: str, keypoints: int, input_size: Sequence[int] | None = None, **options: Any) -> nn.Module:
+    """A network with fresh weights: normalised (N, 3, H, W) images in, (N, keypoints, h, w) heatmaps out.
+
+    `input_size` is (height, width). Only networks with position embeddings depend on it.
+    """
+    if name not in ARCHITECTURES:
+        raise AlulaError(f"Unknown architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}")
+    builder = ARCHITECTURES[name]
+    known = list(signature(builder).parameters)[1:]
+    if input_size is not None and "input_size" in known:
+        options["input_size"] = tuple(input_size)
+    try:
+        signature(builder).bind(keypoints, **options)
+    except TypeError as error:
+        raise AlulaError(f"{name}: {error}. Its options are: {', '.join(known)}") from error
+    return builder(keypoints, **options)

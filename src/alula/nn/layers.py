@@ -1,0 +1,34 @@
+"""Small layers that several networks share."""
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def conv_bn(
+    inputs: int,
+    outputs: int,
+    kernel: int = 1,
+    stride: int = 1,
+    groups: int = 1,
+    activation: type[nn.Module] | None = None,
+) -> nn.Sequential:
+    """A padded convolution without bias, batch normalisation and, if given, an activation."""
+    layers = nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False), nn.BatchNorm2d(outputs)
+    )
+    return layers.append(activation()) if activation else layers
+
+
+def enlarge(x: Tensor, like: Tensor, mode: str = "nearest") -> Tensor:
+    """Resize to another map's size. A fixed factor would fail where halving has rounded, as at 328 pixels."""
+    return F.interpolate(x, size=like.shape[-2:], mode=mode)
+
+
+class ChannelNorm(nn.LayerNorm):
+    """Layer normalisation over the channels of each pixel of an (N, C, H, W) map."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, eps=1e-6)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
