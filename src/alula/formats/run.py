@@ -1,0 +1,135 @@
+"""The folder that `alula predict` and `alula lift` write: two tables, a record of the run, and overlays."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from alula import __version__
+from alula.core.errors import AlulaError
+from alula.core.files import atomic_write
+from alula.core.settings import read_settings, validate
+from alula.core.skeleton import Skeleton
+from alula.formats.animals import iter_animals, read_table
+from alula.formats.delimited import read_columns
+from alula.formats.rows import FRAME_COLUMNS, KEY_COLUMNS, POSE_COLUMNS, Animals, schema
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+FORMAT_VERSION = 1
+RECORD = "run.json"
+SOURCES = "sources.jsonl"
+POSES = "poses.csv"
+FRAMES = "frames.csv"
+
+
+class Source(BaseModel):
+    """One input file, and how reading it went."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    name: str  # the tables' `source`
+    path: str = ""  # absolute
+    kind: Literal["photo", "video"] = "photo"
+    width: int | None = None  # upright
+    height: int | None = None
+    date: str | None = None  # of capture, in ISO 8601
+    frames: int = 0  # how many were read
+    fps: float | None = None  # mean frames a second of the tables' time
+    time_scale: float = 1.0  # the tables' time over the file's and the overlay's; under 1 in slow motion
+    tracks: int = 0
+    overlay: str | None = None  # relative to the run's folder; a video's first frame is the first one read
+    error: str | None = None  # why it was skipped, or with `frames` above 0, cut short
+
+
+class Record(BaseModel):
+    """What holds for the whole run."""
+
+    format_version: int = FORMAT_VERSION
+    alula_version: str = __version__
+    complete: bool = True  # False while it is running, or after an interruption
+    settings: dict[str, Any] = Field(default_factory=dict)
+    skeleton: Skeleton
+
+
+class Run:
+    """A run's folder. `poses` and `frames` load whole tables with pandas; the `iter_` methods need little memory."""
+
+    def __init__(self, folder: Path, record: Record, sources: list[Source]) -> None:
+        self.folder, self.sources = folder, sources
+        self.skeleton, self.settings, self.complete = record.skeleton, record.settings, record.complete
+
+    @property
+    def failed(self) -> list[Source]:
+        """The sources that were skipped or cut short."""
+        return [source for source in self.sources if source.error]
+
+    @cached_property
+    def poses(self) -> "pd.DataFrame":
+        return read_table(self.folder / POSES, POSE_COLUMNS)
+
+    @cached_property
+    def frames(self) -> "pd.DataFrame":
+        return read_table(self.folder / FRAMES, FRAME_COLUMNS)
+
+    def iter_animals(self) -> Iterator[Animals]:
+        """The poses table in pieces of some hundred animals, in order of source and frame. Imports no pandas."""
+        return iter_animals(self.folder / POSES, self.skeleton)
+
+    def iter_sources(self) -> Iterator[tuple[Source, Animals]]:
+        """Each source that has animals, with all of them."""
+        by_name = {source.name: source for source in self.sources}
+        for name, parts in groupby(self._pieces(), key=lambda part: part.source[0]):
+            yield by_name.get(name) or Source(name=name), Animals.join(list(parts))
+
+    def iter_frames(self) -> Iterator["pa.RecordBatch"]:
+        """The frames table in pieces. `rows.texts` and `rows.numbers` turn their columns into arrays."""
+        return read_columns(self.folder / FRAMES, schema(FRAME_COLUMNS), KEY_COLUMNS)
+
+    def _pieces(self) -> Iterator[Animals]:
+        for animals in self.iter_animals():
+            changes = np.flatnonzero(animals.source[1:] != animals.source[:-1]) + 1
+            yield from map(animals.select, np.split(np.arange(len(animals)), changes))
+
+
+def load_run(folder: str | Path) -> Run:
+    folder = Path(folder)
+    return Run(folder, read_record(folder), read_sources(folder))
+
+
+def save_run(folder: Path, skeleton: Skeleton, settings: dict[str, Any], sources: list[Source]) -> None:
+    """Describe a finished run whose tables are in `folder`."""
+    with atomic_write(folder / SOURCES) as temporary:
+        temporary.write_text("".join(f"{source.model_dump_json()}\n" for source in sources), encoding="utf-8")
+    write_record(folder, Record(settings=settings, skeleton=skeleton))
+
+
+def read_record(folder: Path) -> Record:
+    path = folder / RECORD
+    if not path.is_file():
+        raise AlulaError(f"{folder}: has no {RECORD}, so it is not a folder that `alula predict` wrote")
+    data = read_settings(path)
+    if data.get("format_version") != FORMAT_VERSION:
+        raise AlulaError(f"{path}: has format {data.get('format_version')}, and this Alula reads {FORMAT_VERSION}")
+    return validate(Record, data, path)
+
+
+def write_record(folder: Path, record: Record) -> None:
+    with atomic_write(folder / RECORD) as temporary:
+        temporary.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+
+
+def read_sources(folder: Path) -> list[Source]:
+    """A source that was tried again appears once. A last line that an interruption tore is left out."""
+    path = folder / SOURCES
+    try:
+        sources = [Source.model_validate_json(line) for line in path.read_bytes().split(b"\n")[:-1]]
+    except ValueError as error:
+        raise AlulaError(f"{path}: cannot be read: {error}") from error
+    return list({source.name: source for source in sources}.values())

@@ -1,0 +1,145 @@
+"""The long table as a label format. Boxes and images without animals are in a frames table beside it."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pandas as pd
+
+from alula.core.errors import AlulaError
+from alula.core.files import atomic_write
+from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.skeleton import Skeleton, skeleton_for
+from alula.formats import rows
+from alula.formats.animals import gather, read_table, read_whole
+from alula.formats.assemble import assemble
+from alula.formats.delimited import is_parquet
+from alula.formats.paths import locate, relative_name, usual_folders
+from alula.formats.rows import FRAME_COLUMNS, POSE_COLUMNS, Animals, State
+from alula.formats.run import RECORD, Source, load_run
+from alula.media.sources import IMAGE_SUFFIXES
+
+_STATES = np.array([State.NONE, State.INFERRED, State.SEEN, State.INFERRED], np.int8)  # by `Visibility`
+
+
+def frames_beside(path: Path) -> Path:
+    """`frames.csv` for `poses.csv`, and `NAME.frames.csv` for any other name."""
+    return path.with_stem("frames" if path.stem == "poses" else f"{path.stem}.frames")
+
+
+def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
+    """Labels with the extras `track`, `state` and `xyz`. The rows may be in any order."""
+    path = Path(path)
+    run = load_run(path.parent) if path.stem == "poses" and (path.parent / RECORD).is_file() else None
+    animals, skeleton = _read_animals(path, run.skeleton if run else None, skeleton)
+    found = pd.DataFrame({name: getattr(animals, name) for name in rows.KEY_COLUMNS})
+    frames = found.assign(**dict.fromkeys(FRAME_COLUMNS[4:], np.nan))
+    if frames_beside(path).is_file():
+        frames = read_table(frames_beside(path), FRAME_COLUMNS).fillna({"frame": 0, "track": -1})
+    shots = pd.concat([frames, found])[["source", "frame", "time"]].drop_duplicates(["source", "frame"])
+    sources = {source.name: source for source in run.sources} if run else {}
+    images = _images(shots, sources, path)
+    index = pd.MultiIndex.from_frame(shots[["source", "frame"]]).get_indexer(found.set_index(["source", "frame"]).index)
+    key = ["source", "frame", "track", "repeat"]
+    found, frames = (table.assign(repeat=table.groupby(key[:3]).cumcount()) for table in (found, frames))
+    boxes = found.merge(frames, "left", key)[list(FRAME_COLUMNS[4:])].to_numpy(float)
+
+    placed = np.isfinite(animals.keypoints).all(-1)
+    unseen = np.where(placed, Visibility.OCCLUDED, Visibility.HIDDEN)
+    visibility = np.where(animals.state > State.SEEN, unseen, Visibility.VISIBLE)
+    confidence = None if np.isnan(animals.confidence).all() else np.nan_to_num(animals.confidence)
+    extras = {"track": animals.track, "state": animals.state, "xyz": animals.xyz}
+    return assemble(skeleton, images, index, animals.keypoints, visibility, boxes, confidence, extras)
+
+
+def save_table(
+    labels: Labels, path: str | Path, xyz: np.ndarray | None = None, names: Sequence[str] | None = None
+) -> None:
+    """Write CSV or, by the suffix, Parquet. `names` has each image's source; by default, its path from the table."""
+    path = Path(path)
+    names = names or [relative_name(image.path, path.absolute().parent) for image in labels.images]
+    source = np.array(names, dtype=object)
+    frame = np.array([image.frame or 0 for image in labels.images], dtype=int)
+    time = np.array([image.time for image in labels.images], dtype=float)
+    index = labels.image_index
+    track = labels.extras.get("track")
+    if track is None:  # animals in a photo are numbered; in a video, numbers would claim identities
+        still = np.array([image.frame is None for image in labels.images], dtype=bool)[index]
+        track = np.where(still, pd.Series(index).groupby(index).cumcount(), -1)
+    confidence = np.full(labels.visibility.shape, np.nan) if labels.confidence is None else labels.confidence
+    xyz = labels.extras.get("xyz", np.full((*confidence.shape, 3), np.nan)) if xyz is None else xyz
+    animals = Animals(
+        source[index], frame[index], time[index], track, labels.keypoints, confidence, _state(labels, xyz), xyz
+    )
+
+    def write_poses(file: TextIO) -> None:
+        order = np.argsort(index, kind="stable")
+        for piece in np.array_split(order, len(order) // 1000 + 1):
+            rows.write_poses(file, animals.select(piece), labels.skeleton.names)
+
+    def write_frames(file: TextIO) -> None:
+        empty = np.setdiff1d(np.arange(len(labels.images)), index)
+        image = np.concatenate([index, empty])
+        order = np.argsort(image, kind="stable")
+        tracks = np.concatenate([track, np.full(len(empty), -1)])
+        boxes = np.concatenate([labels.boxes, np.full((len(empty), 4), np.nan)])
+        image = image[order]
+        rows.write_frames(file, source[image], frame[image], time[image], tracks[order], boxes[order])
+
+    _save(frames_beside(path), FRAME_COLUMNS, write_frames)
+    _save(path, POSE_COLUMNS, write_poses)
+
+
+def _read_animals(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> tuple[Animals, Skeleton]:
+    batch = read_whole(path, POSE_COLUMNS)
+    keys = pd.DataFrame(rows.numbers(batch.select(["frame", "track"])), columns=["frame", "track"]).fillna(-1)
+    keys["source"] = rows.texts(batch["source"])
+    keys["keypoint"] = pd.Series(rows.texts(batch["keypoint"], not is_parquet(path)), dtype=str).str.strip()
+    if (keys[["source", "keypoint"]] == "").any(axis=None):
+        raise AlulaError(f"{path}: has a row without a source or a keypoint")
+    codes, names = pd.factorize(keys["keypoint"])
+    matches = (s for s in (own, wanted) if s is not None and (s.indices(names) >= 0).all())
+    skeleton = next(matches, None) or skeleton_for(list(names), path)
+    keys["repeat"] = keys.groupby(list(keys.columns), sort=False).cumcount()
+    if len(twice := keys[(keys["repeat"] > 0) & (keys["track"] >= 0)]):
+        row = twice.iloc[0]
+        raise AlulaError(f"{path}: {row.source}, frame {row.frame:g}, track {row.track:g} has {row.keypoint} twice")
+    animal = keys.groupby(["source", "frame", "track", "repeat"], sort=False).ngroup().to_numpy()
+    return gather(batch, animal, skeleton.indices(names)[codes], len(skeleton), path), skeleton
+
+
+def _images(shots: pd.DataFrame, sources: dict[str, Source], path: Path) -> list[ImageRef]:
+    names = list(shots["source"].unique())
+    known = [sources.get(name) or Source(name=name) for name in names]
+    paths = locate([source.path or source.name for source in known], usual_folders(path))
+    files = dict(zip(names, zip(known, paths, strict=True), strict=True))
+    images = []
+    for name, frame, time in shots.itertuples(index=False):
+        source, file = files[name]
+        number = None if file.suffix.lower() in IMAGE_SUFFIXES and not frame else int(frame)
+        video = None if number is None else name
+        time = None if np.isnan(time) else time
+        images.append(ImageRef(file, number, source.width, source.height, video=video, time=time))
+    return images
+
+
+def _state(labels: Labels, xyz: np.ndarray) -> np.ndarray:
+    state = _STATES[labels.visibility]
+    if labels.confidence is not None:
+        state = np.where(state == State.SEEN, rows.states_from(labels.keypoints, labels.confidence), state)
+    state = np.where((state == State.NONE) & np.isfinite(xyz).all(-1), State.INFERRED, state)
+    return np.where(labels.extras.get("state", state) == State.FILLED, State.FILLED, state)
+
+
+def _save(path: Path, columns: Sequence[str], write: Callable[[TextIO], None]) -> None:
+    with atomic_write(path) as temporary:
+        with temporary.open("w", encoding="utf-8", newline="") as file:
+            rows.write_header(file, columns)
+            write(file)
+        if is_parquet(path):
+            text = temporary.rename(temporary.with_suffix(".csv"))
+            try:
+                rows.csv_to_parquet(text, temporary, columns)
+            finally:
+                text.unlink()
