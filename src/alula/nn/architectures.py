@@ -9,10 +9,15 @@ from torch import nn
 
 from alula.core.errors import AlulaError
 from alula.nn.compact import COMPACT
+from alula.nn.cspnext import CSPNeXt
 from alula.nn.gated import GatedLSBlock
+from alula.nn.hierarchical import HierarchicalNet
+from alula.nn.hourglass import HourglassNet
+from alula.nn.hrformer import HRFormer
 from alula.nn.hrnet import HRNet, basic_block
 from alula.nn.posenet import PoseNet, RMPGOption, deconvolutions, optional_rmpg
 from alula.nn.resnet import ResNet
+from alula.nn.vit import ViT
 
 
 def hrnet(
@@ -51,6 +56,40 @@ def simple_baseline(depth: int, keypoints: int, width: int = 256, rmpg: RMPGOpti
     return PoseNet(backbone, width, keypoints, deconv=deconv, rmpg=optional_rmpg(width, rmpg))
 
 
+def hourglass(keypoints: int, width: int = 256, rmpg: RMPGOption = None) -> PoseNet:
+    return PoseNet(HourglassNet(width), width, keypoints, rmpg=optional_rmpg(width, rmpg))
+
+
+def cspnext(keypoints: int, width: int = 48, rmpg: RMPGOption = None) -> PoseNet:
+    deconv = deconvolutions(16 * width, 3)
+    return PoseNet(CSPNeXt(width), 256, keypoints, deconv=deconv, rmpg=optional_rmpg(256, rmpg))
+
+
+def hrformer(
+    keypoints: int, width: int = 32, modules: Sequence[int] = (1, 4, 2), drop_path: float = 0.1, rmpg: RMPGOption = None
+) -> PoseNet:
+    return PoseNet(HRFormer(width, modules, drop_path), width, keypoints, rmpg=optional_rmpg(width, rmpg))
+
+
+def vitpose(
+    keypoints: int,
+    input_size: tuple[int, int] = (256, 192),
+    width: int = 768,
+    depth: int = 12,
+    heads: int = 12,
+    drop_path: float = 0.3,
+    simple: bool = False,
+    rmpg: RMPGOption = None,
+) -> PoseNet:
+    """RMPG refines the transformer's own map here. `simple` has bilinear upsampling in place of deconvolutions."""
+    backbone = ViT(input_size, 16, width, depth, heads, patch_padding=2, drop_path=drop_path)
+    refine = optional_rmpg(width, rmpg)
+    if simple:
+        upsample = nn.Sequential(nn.ReLU(), nn.Upsample(scale_factor=4, mode="bilinear"))
+        return PoseNet(backbone, width, keypoints, kernel=3, rmpg=refine, upsample=upsample)
+    return PoseNet(backbone, 256, keypoints, rmpg=refine, deconv=deconvolutions(width, 2))
+
+
 ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "gated-hrnet-w16": partial(gated_hrnet, width=16, modules=(1, 3, 2)),
     "gated-hrnet-w32": gated_hrnet,
@@ -58,6 +97,12 @@ ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
     "hrnet-w32": hrnet,
     "hrnet-w48": partial(hrnet, width=48),
     **{f"resnet-{depth}": partial(simple_baseline, depth) for depth in (18, 34, 50, 101, 152)},
+    "hourglass-52": hourglass,
+    "cspnext-m": cspnext,
+    "hrformer-s": hrformer,
+    "vitpose-b": vitpose,
+    "rmpg-small": HierarchicalNet,
+    "rmpg-large": partial(HierarchicalNet, blocks=6),
     **COMPACT,
 }
 

@@ -25,9 +25,9 @@ def deconvolutions(inputs: int, count: int, width: int = 256) -> nn.Sequential:
     return layers
 
 
-def heatmap_head(channels: int, keypoints: int) -> nn.Conv2d:
-    """A 1x1 convolution that starts near zero, as the targets mostly are."""
-    head = nn.Conv2d(channels, keypoints, 1)
+def heatmap_head(channels: int, keypoints: int, kernel: int = 1, groups: int = 1) -> nn.Conv2d:
+    """A convolution that starts near zero, as the targets mostly are."""
+    head = nn.Conv2d(channels, keypoints, kernel, padding=kernel // 2, groups=groups)
     nn.init.normal_(head.weight, std=0.001)
     nn.init.zeros_(head.get_parameter("bias"))
     return head
@@ -36,11 +36,11 @@ def heatmap_head(channels: int, keypoints: int) -> nn.Conv2d:
 class PoseNet(nn.Module):
     """Normalised (N, 3, H, W) images to (N, K, H/4, W/4) heatmaps. Of a backbone's several maps it takes the last."""
 
-    def __init__(self, backbone: nn.Module, channels: int, keypoints: int, **neck: nn.Module) -> None:
+    def __init__(self, backbone: nn.Module, channels: int, keypoints: int, kernel: int = 1, **neck: nn.Module) -> None:
         super().__init__()
         self.backbone = backbone
         self.neck = nn.ModuleDict(neck)
-        self.head = heatmap_head(channels, keypoints)
+        self.head = heatmap_head(channels, keypoints, kernel)
 
     def forward(self, images: Tensor) -> Tensor:
         x = self.backbone(images)
