@@ -49,11 +49,15 @@ def to_crop(points: np.ndarray, transforms: np.ndarray) -> np.ndarray:
 
 def cut_crop(image: np.ndarray, transform: np.ndarray, spec: Preprocessing) -> np.ndarray:
     """One (height, width, 3) crop. What lies outside the image is black."""
-    (a, b, _), (c, d, _) = transform.tolist()
-    factor = int(abs(a * d - b * c) ** 0.5) if spec.antialias else 1
-    if factor > 1:
+    if (factor := shrink_factor(transform, spec)) > 1:
         image, transform = _shrink(image, transform, spec, factor)
     return cv2.warpAffine(image, transform, (spec.width, spec.height), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+def shrink_factor(transform: np.ndarray, spec: Preprocessing) -> int:
+    """The side of the blocks of image pixels to average before warping."""
+    (a, b, _), (c, d, _) = transform.tolist()
+    return max(int(abs(a * d - b * c) ** 0.5), 1) if spec.antialias else 1
 
 
 def _shrink(
@@ -71,3 +75,10 @@ def _shrink(
     moved = transform.copy()
     moved[:, 2] -= low + (factor - 1) / 2
     return small, moved / factor
+
+
+def cell_geometry(spec: Preprocessing, columns: int, rows: int) -> tuple[list[float], list[float]]:
+    """The x and y `stride` and `offset` for which a heatmap cell lies at crop pixel `cell * stride + offset`."""
+    shrink = spec.alignment == "udp"
+    stride = [(spec.width - shrink) / (columns - shrink), (spec.height - shrink) / (rows - shrink)]
+    return stride, [(step - 1) / 2 if spec.alignment == "centre" else 0.0 for step in stride]

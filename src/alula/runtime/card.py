@@ -2,12 +2,20 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from alula.core.crops import Preprocessing
 from alula.core.skeleton import Skeleton
 
 FORMAT_VERSION = 1
+
+
+class FinderSpec(BaseModel):
+    """A model's own detector, for animals that the default one has no class for."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input_side: int = Field(ge=32, le=4096)  # frames are scaled to this longer side
 
 
 class Card(BaseModel):
@@ -20,9 +28,13 @@ class Card(BaseModel):
     options: dict[str, Any] = {}  # further arguments of `alula.build`
     skeleton: Skeleton
     preprocessing: Preprocessing
-    # "softmax" reads log-probabilities. "quarter" and "dark" read Gaussian heatmaps, as MMPose does.
-    decoder: Literal["softmax", "quarter", "dark"] = "softmax"
+    # "softmax" reads log-probabilities. The others read Gaussian heatmaps, as MMPose does.
+    decoder: Literal["softmax", "quarter", "dark", "dark-classic", "dark-classic-17", "dark-transformers"] = "softmax"
     flip_test: bool = False
+    finder: FinderSpec | None = None
+    # The input range of each layer that may run in int8, and whether int8 is accurate enough to be the default.
+    int8_ranges: dict[str, tuple[float, float]] = {}
+    int8_default: bool = False
     description: str = ""
     data: list[str] = []
     licence: str = ""

@@ -1,0 +1,51 @@
+"""The disk cache of compiled graphs. An entry is checked before use, and a damaged one counts as absent."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from alula.core.files import atomic_write, cache_dir
+
+MAX_BYTES = 3_000_000_000
+
+
+def fingerprint(*files: Path) -> str:
+    """A digest of the files' contents, for a key."""
+    digest = hashlib.sha256()
+    for path in files:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def read_entry(key: Sequence[Any]) -> np.ndarray | None:
+    try:
+        entry = np.fromfile(_path(key), np.uint8)
+    except FileNotFoundError:
+        return None
+    return entry[:-4] if entry.size > 4 and entry[-4:].tobytes() == _checksum(entry[:-4]) else None
+
+
+def write_entry(key: Sequence[Any], data: np.ndarray) -> None:
+    path = _path(key)
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        file.writelines([data.data, _checksum(data)])
+    with suppress(OSError):  # another process may be trimming too
+        total = 0
+        for entry in sorted(path.parent.iterdir(), key=lambda entry: -entry.stat().st_mtime):
+            total += entry.stat().st_size
+            if total > MAX_BYTES:
+                entry.unlink()
+
+
+def _path(key: Sequence[Any]) -> Path:
+    return cache_dir() / "compiled" / f"{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.blob"
+
+
+def _checksum(data: np.ndarray) -> bytes:
+    return zlib.crc32(data.data).to_bytes(4)

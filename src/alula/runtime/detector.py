@@ -1,0 +1,152 @@
+"""Images in, boxes out: a hub detector for common animals, or a model's own finder."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from alula.core.boxes import boxes_from
+from alula.core.errors import AlulaError
+from alula.core.settings import read_settings
+from alula.runtime.cache import fingerprint
+from alula.runtime.devices import choose_device
+from alula.runtime.folder import FINDER, read_card
+from alula.runtime.hub import HUB_WEIGHTS, fetch
+
+DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+# The animals among its classes. Its "mouse" is the kind on a desk.
+DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+class Detector:
+    """Finds one kind of animal. Subclasses say how to build the graph and how large its input is."""
+
+    threshold = 0.5
+    whole_frame = False  # True where it picks its own scale and needs no tiles
+
+    def __init__(self, device: str) -> None:
+        self.device = choose_device(device)
+
+    def detect(self, image: np.ndarray, side: int = 320) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 4) boxes and (N,) scores, best first, in an RGB image scaled to about `side` x `side` pixels."""
+        size = np.array(image.shape[1::-1])
+        shares, scores = self._run(resize(image, self._input_size(size, side))[None])
+        keep = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= self.threshold)]
+        boxes = boxes_from(shares[keep, :2], shares[keep, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
+        return boxes, scores[keep]
+
+    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
+        raise NotImplementedError
+
+    def _graph(self) -> Any:
+        raise NotImplementedError
+
+    def _key(self) -> list[Any]:
+        raise NotImplementedError
+
+    def _shape(self) -> tuple[int, int]:
+        """The input's height and width; -1 where they may vary."""
+        return -1, -1
+
+    @cached_property
+    def _run(self) -> Callable[[np.ndarray], tuple[np.ndarray, ...]]:
+        if self.device != "cpu":
+            from alula.runtime.gpu import TorchGraph
+
+            return TorchGraph(self._graph(), self.device, half=True)
+        from alula.runtime.cpu import CpuGraph, has_bf16
+
+        def convert() -> Any:
+            from alula.runtime.conversion import to_openvino
+
+            height, width = self._shape()
+            return to_openvino(
+                self._graph(), (1, max(height, 0) or 128, max(width, 0) or 160, 3), (1, height, width, 3)
+            )
+
+        return CpuGraph(self._key(), convert, has_bf16())
+
+
+class HubDetector(Detector):
+    """Any transformers detection model, by hub id or folder. Its class is looked up by name."""
+
+    def __init__(self, name: str, category: str, device: str = "auto") -> None:
+        super().__init__(device)
+        self._folder = fetch(name, "or do without a detector, with --boxes LABELS or --whole-image")
+        classes = read_settings(self._folder / "config.json").get("id2label", {})
+        labels = {label.lower(): int(number) for number, label in classes.items()}
+        if category.lower() not in labels:
+            raise AlulaError(f"{name} has no class named {category!r}: use --detector, --boxes or --whole-image")
+        self._label = labels[category.lower()]
+        self._processing = read_settings(self._folder / "preprocessor_config.json")
+
+    def _shape(self) -> tuple[int, int]:
+        size = self._processing.get("size")
+        return (size["height"], size["width"]) if isinstance(size, dict) and "height" in size else (-1, -1)
+
+    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
+        height, width = self._shape()
+        return (width, height) if width > 0 else scaled_size(size, side / np.sqrt(size.prod()))
+
+    def _graph(self) -> Any:
+        from alula.runtime.hub_detector import HubDetectorGraph
+
+        return HubDetectorGraph(self._folder, self._label, self._processing)
+
+    def _key(self) -> list[Any]:
+        # The hub names a file after its digest, which spares reading all of it at each start.
+        weights = (self._folder / HUB_WEIGHTS).resolve()
+        settings = fingerprint(self._folder / "config.json", _PACKAGE / "runtime/hub_detector.py")
+        return [str(weights), weights.stat().st_mtime_ns, settings, self._processing, self._label]
+
+
+class FinderDetector(Detector):
+    """The detector that `alula train` made for a model's own animal."""
+
+    threshold = 0.35
+    whole_frame = True
+
+    def __init__(self, folder: Path, input_side: int, device: str = "auto") -> None:
+        super().__init__(device)
+        self._weights = folder / FINDER
+        self._side = input_side
+
+    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
+        return scaled_size(size, self._side / size.max())
+
+    def _graph(self) -> Any:
+        from alula.nn.finder import Finder, FinderGraph
+        from alula.runtime.weights import load_weights
+
+        return FinderGraph(load_weights(Finder(), self._weights))
+
+    def _key(self) -> list[Any]:
+        return [fingerprint(self._weights, _PACKAGE / "nn/finder.py")]
+
+
+def detector_for(folder: Path, device: str = "auto", name: str | None = None) -> Detector:
+    """The detector called `name`, or else the model's own finder, or else the default."""
+    card = read_card(folder)
+    if card.finder and not name:
+        return FinderDetector(folder, card.finder.input_side, device)
+    if not card.skeleton.category:
+        raise AlulaError(f"{folder}: its skeleton names no `category` to detect: use --boxes or --whole-image")
+    return HubDetector(name or DEFAULT_DETECTOR, card.skeleton.category, device)
+
+
+def scaled_size(size: np.ndarray, scale: float) -> tuple[int, int]:
+    """Whole multiples of the networks' stride, which also keeps the number of compiled shapes small."""
+    width, height = (32 * np.clip(np.round(size * scale / 32), 2, 128)).astype(int).tolist()
+    return width, height
+
+
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Shrink by halves first: as smooth as area averaging, and several times faster."""
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, size)

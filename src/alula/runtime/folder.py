@@ -1,0 +1,45 @@
+"""Finding a model folder and reading its card. No PyTorch."""
+
+import re
+from pathlib import Path
+
+from alula.core.errors import AlulaError
+from alula.core.files import atomic_write, cache_dir
+from alula.core.settings import read_settings, validate
+from alula.core.skeleton import BUNDLED_MODELS, CARD
+from alula.runtime.card import FORMAT_VERSION, Card
+
+WEIGHTS = "model.safetensors"
+FINDER = "finder.safetensors"
+
+
+def bundled_models() -> list[str]:
+    return sorted(card.parent.name for card in BUNDLED_MODELS.glob(f"*/{CARD}"))
+
+
+def find_model(name: str | Path) -> Path:
+    """The folder of a bundled model, a path, or a Hugging Face ViTPose id, which is imported once."""
+    if name in bundled_models():
+        return BUNDLED_MODELS / name
+    if (Path(name) / CARD).is_file():
+        return Path(name)
+    if isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not Path(name).parent.exists():
+        folder = cache_dir() / "hub" / name
+        if not (folder / CARD).is_file():
+            from alula.runtime.importing import import_model
+
+            import_model(name, folder)
+        return folder
+    raise AlulaError(f"{name}: neither a folder with a {CARD} nor a bundled model ({', '.join(bundled_models())})")
+
+
+def read_card(folder: Path) -> Card:
+    data = read_settings(folder / CARD)
+    if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
+        raise AlulaError(f"{folder}: written in model format {version} by a newer Alula; upgrade to open it")
+    return validate(Card, data, folder / CARD)
+
+
+def write_card(card: Card, folder: Path) -> None:
+    with atomic_write(folder / CARD) as path:
+        path.write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")

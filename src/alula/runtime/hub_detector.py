@@ -1,0 +1,72 @@
+"""A transformers object detector as a graph for one class."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from transformers import MODEL_FOR_OBJECT_DETECTION_MAPPING, AutoConfig, AutoModelForObjectDetection, ResNetConfig
+from transformers.utils import logging
+
+from alula.core.crops import Preprocessing
+from alula.core.errors import AlulaError
+from alula.core.settings import read_settings
+from alula.nn.graph import Normalise
+from alula.runtime.hub import HUB_WEIGHTS
+
+# DETR's checkpoint names its ResNet as timm does. Under these names transformers' own ResNet runs it,
+# so that neither timm nor torchvision is needed.
+_RESNET_NAMES = {
+    r"model\.conv1\.": "model.embedder.embedder.convolution.",
+    r"model\.bn1\.": "model.embedder.embedder.normalization.",
+    **{rf"\.layer{stage + 1}\.": f".encoder.stages.{stage}.layers." for stage in range(4)},
+    **{rf"(\d)\.conv{index + 1}\.": rf"\1.layer.{index}.convolution." for index in range(3)},
+    **{rf"(\d)\.bn{index + 1}\.": rf"\1.layer.{index}.normalization." for index in range(3)},
+    r"\.downsample\.0\.": ".shortcut.convolution.",
+    r"\.downsample\.1\.": ".shortcut.normalization.",
+}
+
+
+class HubDetectorGraph(nn.Module):
+    """A (1, H, W, 3) RGB image to boxes, as shares of it (centre x, y, width, height), and their scores."""
+
+    def __init__(self, folder: Path, label: int, processing: dict[str, Any]) -> None:
+        super().__init__()
+        self.net = _load(folder)
+        self.label = label
+        usual = Preprocessing()
+        mean, std = processing.get("image_mean", usual.mean), processing.get("image_std", usual.std)
+        self.normalise = Normalise(mean, std) if processing.get("do_normalize", True) else Normalise((0,) * 3, (1,) * 3)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        found = self.net(pixel_values=self.normalise(image.permute(0, 3, 1, 2)))
+        logits = found.logits[0].float()
+        # A spare last class means "no object", and that the classes compete.
+        scores = logits.softmax(-1) if int(logits.shape[-1]) > self.net.config.num_labels else logits.sigmoid()
+        return found.pred_boxes[0].float(), scores[:, self.label]
+
+
+def _load(folder: Path) -> nn.Module:
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    settings = read_settings(folder / "config.json")
+    if settings.get("backbone") == "resnet50" and settings.get("use_timm_backbone", True) and not settings["dilation"]:
+        resnet = ResNetConfig(out_features=["stage4"])
+        config = AutoConfig.for_model(**settings | {"backbone": None, "backbone_config": resnet})
+        weights = {_renamed(name): tensor for name, tensor in load_file(folder / HUB_WEIGHTS).items()}
+        kind = MODEL_FOR_OBJECT_DETECTION_MAPPING[type(config)]
+        net, report = kind.from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
+    else:
+        net, report = AutoModelForObjectDetection.from_pretrained(
+            folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+    if report["missing_keys"]:
+        raise AlulaError(f"{folder}: the detector's weights lack {sorted(report['missing_keys'])[:3]}")
+    return net.eval()
+
+
+def _renamed(name: str) -> str:
+    for pattern, replacement in _RESNET_NAMES.items():
+        name = re.sub(pattern, replacement, name)
+    return name
