@@ -1,0 +1,65 @@
+"""Bones and the angles between them."""
+
+from itertools import combinations
+
+import numpy as np
+
+from alula.lifting.prior import Prior
+
+_STEPS = 6
+
+
+def bone_vectors(xyz: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    return xyz[..., bones[:, 1], :] - xyz[..., bones[:, 0], :]
+
+
+def bone_lengths(xyz: np.ndarray, bones: np.ndarray) -> np.ndarray:
+    """(..., E) lengths in (..., K, D) points."""
+    return np.linalg.norm(bone_vectors(xyz, bones), axis=-1)
+
+
+def find_joints(bones: np.ndarray) -> np.ndarray:
+    """(J, 3) every two bones that meet, with the keypoint they share in the middle."""
+    directed = np.concatenate([bones, bones[:, ::-1]])
+    return np.array(
+        [
+            (first, vertex, second)
+            for vertex in np.unique(bones)
+            for first, second in combinations(directed[directed[:, 0] == vertex, 1][:8], 2)
+        ]
+    )
+
+
+def joint_angles(xyz: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """(..., J) radians; a straight limb has pi."""
+    first, second = bone_vectors(xyz, joints[:, [1, 0]]), bone_vectors(xyz, joints[:, 1:])
+    return np.arctan2(np.linalg.norm(np.cross(first, second), axis=-1), (first * second).sum(-1))
+
+
+def limit_angles(prior: Prior, xyz: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Move depths, and points that were not seen, until joint angles are within the prior's limits.
+
+    The steps are damped: where the picture itself shows an angle past its limit, the picture wins.
+    """
+    xyz = xyz.copy()
+    free = np.stack([~seen, ~seen, np.ones_like(seen)], axis=-1)
+    poses = np.arange(len(xyz))
+    for _ in range(_STEPS):
+        angles = joint_angles(xyz[poses], prior.joints)
+        excess = angles - angles.clip(*prior.limits.T)
+        row, joint = np.nonzero(np.abs(excess) > 0.01)
+        where = poses[row, None], prior.joints[joint]
+        slope = _angle_slopes(xyz[where]) * free[where]
+        step = excess[row, joint] / ((slope**2).sum((1, 2)) + 2)
+        np.subtract.at(xyz, where, step[:, None, None] * slope)
+        poses = poses[np.unique(row)]
+    return xyz
+
+
+def _angle_slopes(corners: np.ndarray) -> np.ndarray:
+    """The gradient of the angle at the middle one of (N, 3, 3) points."""
+    arms = corners[:, ::2] - corners[:, 1:2]
+    normal = np.cross(arms[:, 0], arms[:, 1])[:, None]
+    normal /= np.linalg.norm(normal, axis=-1, keepdims=True) + 1e-9
+    ends = np.cross(arms, normal) * [[1], [-1]] / ((arms**2).sum(-1, keepdims=True) + 1e-9)
+    return np.stack([ends[:, 0], -ends.sum(1), ends[:, 1]], axis=1)
