@@ -20,7 +20,7 @@ def lift_anatomical(
 
     Points are NaN where unseen, and confidences where unknown. `track` holds each pose's time and radius in pixels.
     """
-    if track is None:
+    if track is None or len(points) == 1:
         batches = [slice(start, start + _BATCH) for start in range(0, len(points), _BATCH)]
         xyz = np.concatenate([_hedge(_fit(views, points[rows], confidence[rows])) for rows in batches])
     else:
