@@ -1,9 +1,12 @@
 """Distances to the labels: PCK, PCKh and pixel error. A labelled point without a prediction counts as wrong."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from alula.core.boxes import box_sizes
 from alula.core.labels import Labels
+from alula.core.skeleton import Skeleton
 from alula.metrics.confidence import score_confidence
 
 THRESHOLDS = (0.05, 0.1, 0.2)
@@ -39,28 +42,39 @@ def pck(predicted: np.ndarray, truth: np.ndarray, sizes: np.ndarray, threshold: 
     return float("nan") if np.isnan(shares).all() else float(np.nanmean(shares))
 
 
+def are_right(labels: Labels, keypoints: np.ndarray) -> np.ndarray:
+    """(N, K) whether each point lies within `RIGHT` of its label."""
+    return relative_errors(keypoints, labels.keypoints, longer_sides(labels)) < RIGHT
+
+
+def pckh(labels: Labels, keypoints: np.ndarray, threshold: float) -> float:
+    """MPII's measure: the share of all labelled points, bar pelvis and thorax, within `threshold` head sizes."""
+    counted = ~np.isin(labels.skeleton.names, ["pelvis", "thorax"])
+    errors = relative_errors(keypoints, labels.keypoints, labels.extras["head_size"])[:, counted]
+    return float(share_under(errors.reshape(-1, 1), threshold)[0])
+
+
 def score_keypoints(labels: Labels, keypoints: np.ndarray, confidence: np.ndarray | None = None) -> dict[str, float]:
     """Every measure that these labels allow, for predictions in the labels' own row and keypoint order."""
     truth, sizes = labels.keypoints, longer_sides(labels)
     scores = {f"pck@{threshold}": pck(keypoints, truth, sizes, threshold) for threshold in THRESHOLDS}
     if "head_size" in labels.extras:
-        scores |= {f"pckh@{share}": pck(keypoints, truth, labels.extras["head_size"], share) for share in (0.1, 0.5)}
+        scores |= {f"pckh@{share}": pckh(labels, keypoints, share) for share in (0.1, 0.5)}
     errors = pixel_errors(keypoints, truth)
     if len(found := errors[np.isfinite(errors)]):
         scores |= {"median_error_px": float(np.median(found)), "mean_error_px": float(found.mean())}
     if np.isinf(errors).any():
         scores["missing"] = float(np.isinf(errors).sum() / (~np.isnan(errors)).sum())
     if confidence is not None:
-        scores |= score_confidence(confidence, labels.visibility, relative_errors(keypoints, truth, sizes) < RIGHT)
+        scores |= score_confidence(confidence, labels.visibility, are_right(labels, keypoints))
     return {name: value for name, value in scores.items() if not np.isnan(value)}
 
 
 def score_each_keypoint(labels: Labels, keypoints: np.ndarray) -> dict[str, dict[str, float]]:
     """The count of labels and `score_keypoints` for each labelled keypoint."""
-    table = {}
-    for index in np.flatnonzero(np.isfinite(labels.keypoints).all(-1).any(0)):
-        alone = labels.select(np.flatnonzero(np.isfinite(labels.keypoints[:, index]).all(-1)))
-        predicted = keypoints[np.isfinite(labels.keypoints[:, index]).all(-1)][:, [index]]
-        alone.boxes, alone.keypoints = alone.filled_boxes(), alone.keypoints[:, [index]]
-        table[labels.skeleton.names[index]] = {"labelled": len(alone), **score_keypoints(alone, predicted)}
+    boxed, table = replace(labels, boxes=labels.filled_boxes()), {}
+    for index, name in enumerate(labels.skeleton.names):
+        if count := int(np.isfinite(labels.keypoints[:, index]).all(-1).sum()):
+            alone = boxed.renamed(Skeleton(names=[name]))
+            table[name] = {"labelled": count, **score_keypoints(alone, keypoints[:, [index]])}
     return table
