@@ -1,4 +1,4 @@
-"""What every reader does last: checking its arrays and making `Labels` of them."""
+"""Making `Labels` from a reader's arrays."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,11 @@ from numpy.typing import ArrayLike
 
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
-from alula.core.skeleton import Skeleton
+from alula.core.limits import MAX_KEYPOINTS
+from alula.core.skeleton import Skeleton, skeleton_for
+
+MAX_LABEL_BYTES = 2_000_000_000
+"""The largest label file, and the largest array in one."""
 
 
 def assemble(
@@ -56,9 +60,14 @@ def track_columns(names: Sequence[str], numbers: ArrayLike) -> dict[str, np.ndar
 
 
 def unnamed_skeleton(count: int, skeleton: Skeleton | None, source: Path) -> Skeleton:
-    """The user's skeleton for a file that only counts its keypoints."""
-    if skeleton is None:
-        raise AlulaError(f"{source}: does not name its {count} keypoints; name them with --skeleton")
-    if len(skeleton) != count:
-        raise AlulaError(f"{source}: has {count} keypoints, but the skeleton has {len(skeleton)}")
-    return skeleton
+    """For a file that only counts its keypoints: the user's skeleton, taken in order, or else numbered names."""
+    if count > MAX_KEYPOINTS:
+        raise AlulaError(f"{source}: {count:,} keypoints are past the limit of {MAX_KEYPOINTS}")
+    if skeleton is not None and len(skeleton) != count:
+        raise AlulaError(f"{source}: has {count} keypoints without names, but the skeleton has {len(skeleton)}")
+    return skeleton or skeleton_for([f"keypoint_{number}" for number in range(count)], source)
+
+
+def check_bytes(size: int, source: Path) -> None:
+    if size > MAX_LABEL_BYTES:
+        raise AlulaError(f"{source}: needs {size:,} bytes, past the limit of {MAX_LABEL_BYTES:,} for labels")

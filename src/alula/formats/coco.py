@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _EXTRAS: dict[str, tuple[str, Any]] = {
     "score": ("score", np.nan),
     "head_size": ("head_size", np.nan),
     "track_id": ("track", -1),
+    "split": ("split", "train"),
     "track_name": ("track_name", ""),
     "animal_class": ("animal_class", ""),
     "animal": ("animal", ""),
@@ -50,6 +52,8 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
         skeleton = skeleton or Skeleton(names=["centre"])
 
     images = _read_images(data["images"], folders, path)
+    if _is_animal_kingdom(data):  # each video's frames have a folder of their own
+        images = [replace(image, video=image.path.parent.name) for image in images]
     index = image_positions(animals, [image["id"] for image in data["images"]], path)
     triples = _read_triples(animals, posed, skeleton, path)
     visibility, confidence = _read_states(triples[..., 2], animals, data)
@@ -61,12 +65,15 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     if any("crowdIndex" in image for image in data["images"]):
         extras["crowd_index"] = np.array([image.get("crowdIndex", np.nan) for image in data["images"]])[index]
     if len(categories) > 1:
-        extras["category"] = np.array([categories.get(a.get("category_id"), {}).get("name", "") for a in animals])
+        extras["category"] = np.array([categories.get(a.get("category_id"), {}).get("name", "animal") for a in animals])
     return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, extras)
 
 
 def save_coco(labels: Labels, path: Path) -> None:
-    """Write one JSON file that refers to the images where they are."""
+    """Write one JSON file that refers to photos where they are. Labelled frames become pictures beside it."""
+    from alula.formats.frames import with_image_files, with_sizes  # reading needs no image library
+
+    labels = with_image_files(with_sizes(labels), path)
     ids = image_ids(labels)
     images = [_image_record(image, number, path.parent) for image, number in zip(labels.images, ids, strict=True)]
     for position, crowd in zip(labels.image_index, labels.extras.get("crowd_index", ()), strict=False):
@@ -179,7 +186,7 @@ def _read_states(flags: np.ndarray, animals: list[Record], data: Record) -> tupl
     """Visibility, and confidence where the file holds predictions."""
     scored = bool((flags % 1 > 0).any())
     # Animal Kingdom writes 1 for a point that can be seen, and 0 for a hidden one.
-    kingdom = any(category.get("supercategory") == "AK_Animal" for category in data.get("categories", []))
+    kingdom = _is_animal_kingdom(data)
     info = data.get("info")
     hidden = kingdom or (isinstance(info, dict) and info.get("visibility_0") == "hidden")
     visibility = np.select(
@@ -193,6 +200,10 @@ def _read_states(flags: np.ndarray, animals: list[Record], data: Record) -> tupl
     if animals and all("keypoint_scores" in animal for animal in animals):
         return visibility, np.array([animal["keypoint_scores"] for animal in animals], dtype=float)
     return visibility, flags if scored else None
+
+
+def _is_animal_kingdom(data: Record) -> bool:
+    return any(category.get("supercategory") == "AK_Animal" for category in data.get("categories", []))
 
 
 def _zero_is_hidden(labels: Labels) -> bool:

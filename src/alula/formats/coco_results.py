@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels, Visibility
-from alula.formats.assemble import assemble
+from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.skeleton import Skeleton, load_skeleton
+from alula.formats.assemble import assemble, unnamed_skeleton
 from alula.formats.coco import Record, coco_boxes, image_ids, image_positions, read_boxes
 from alula.formats.jsonfile import write_json
 
@@ -39,6 +40,18 @@ def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
             "category_id": np.array([record.get("category_id", 1) for record in records]),
         },
     )
+
+
+def numbered_images(records: list[Record], path: Path, skeleton: Skeleton | None) -> Labels:
+    """What stands in for the labels when results are read alone: images that are known only by their numbers."""
+    count = max((np.size(record.get("keypoints", ())) // 3 for record in records), default=0)
+    if not count:
+        raise AlulaError(f"{path}: is a list without keypoints; boxes can only be read with the labels of their images")
+    if skeleton is None and count == 17:
+        skeleton = load_skeleton("coco")
+    numbers = dict.fromkeys(record["image_id"] for record in records)
+    images = [ImageRef(path.absolute().parent / f"{number}.jpg", id=number) for number in numbers]
+    return assemble(unnamed_skeleton(count, skeleton, path), images, [], [])
 
 
 def save_results(labels: Labels, path: Path) -> None:

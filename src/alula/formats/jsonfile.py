@@ -6,9 +6,11 @@ from typing import Any
 
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
+from alula.formats.assemble import check_bytes
 
 
 def read_json(path: Path) -> Any:
+    check_bytes(path.stat().st_size, path)
     try:
         return json.loads(path.read_bytes())
     except RecursionError:

@@ -2,7 +2,9 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
@@ -13,7 +15,7 @@ def usual_folders(label_file: Path) -> list[Path]:
     """Where COCO, CrowdPose, MPII, Animal Kingdom and label tools keep images, likeliest first."""
     here = Path(os.path.abspath(label_file)).parent
     split = label_file.stem.rpartition("_")[2].replace("-dev", "")
-    inner = ["", f"images/{split}", "images", split]
+    inner = ["", f"images/{split}", "images", "images/default", split]
     above = here.parent.parent
     return [folder / name for folder in (here, here.parent) for name in inner] + [above / "dataset", above / "images"]
 
@@ -28,6 +30,19 @@ def locate(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
     return [moved.get(name) or Path(os.path.abspath(os.path.join(root, name))) for name in names]
 
 
+def locate_videos(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
+    """A path for each video. One that is not where its name says is looked for by file name, if no other shares it."""
+    paths = locate(names, folders)
+    counts = Counter(path.name for path in set(paths))
+    places = [folder / inner for folder in folders for inner in ("", "videos")]
+    moved = {
+        path: next((place.absolute() / path.name for place in places if os.path.isfile(place / path.name)), path)
+        for path in paths
+        if counts[path.name] == 1 and not os.path.isfile(path)
+    }
+    return [moved.get(path, path) for path in paths]
+
+
 def relative_name(path: Path, folder: Path) -> str:
     """How a label file in `folder` refers to `path`."""
     return Path(os.path.relpath(path, folder)).as_posix()
@@ -37,7 +52,8 @@ def _find_moved(names: set[str], folders: Sequence[Path]) -> dict[str, Path]:
     """Absolute names that no longer exist are cut after their shared folder, so that no two become one."""
     found = {name: Path(name) for name in names}
     lost = [name.split("/") for name in sorted(names) if not os.path.exists(name)]
-    shared = len(os.path.commonprefix([parts[:-1] for parts in lost]))
+    levels = zip(*(parts[:-1] for parts in lost), strict=False)
+    shared = len(list(takewhile(lambda level: len(set(level)) == 1, levels)))
     sample = lost[:: len(lost) // _SAMPLE + 1]
     for cut in range(1, shared + 1):
         for folder in folders:

@@ -1,0 +1,25 @@
+"""`alula convert`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    source: Annotated[Path, typer.Argument(metavar="IN", help="A label file, a project or a run's folder.")],
+    out: Annotated[Path, typer.Argument(help="A new file or folder.")],
+    to: Annotated[str, typer.Option(help="coco, dlc, sleap, yolo, csv, parquet, coco-results or animal-kingdom.")],
+    skeleton: Annotated[str | None, typer.Option(help="Reorder the keypoints by name, or name unnamed ones.")] = None,
+    images: Annotated[Path | None, typer.Option(help="Where the images are, if not in a usual place.")] = None,
+    split: Annotated[str | None, typer.Option(help="Only this part of a data set: train, val or test.")] = None,
+    predictions: Annotated[bool, typer.Option("--predictions", help="Keep a SLEAP project's predictions too.")] = False,
+    blank_is_hidden: Annotated[bool, typer.Option("--blank-is-hidden", help="Mark blank keypoints as hidden.")] = False,
+) -> None:
+    """Convert labels or results to another tool's format."""
+    from alula.formats.converting import convert_labels
+
+    path, labels, notes = convert_labels(source, out, to, skeleton, images, split, predictions, blank_is_hidden)
+    for note in notes:
+        typer.echo(f"Note: {note}", err=True)
+    typer.echo(f"Wrote {len(labels):,} animals on {len(labels.images):,} images to {path}")

@@ -1,0 +1,110 @@
+"""Giving labels the image files that other tools need."""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from PIL import ExifTags, Image
+
+from alula.core.labels import ImageRef, Labels
+from alula.formats.output import new_folder, safe_name, unique_names
+from alula.media.images import image_size, write_image
+from alula.media.sources import IMAGE_SUFFIXES, load_images
+
+_COMMON = (".jpg", ".jpeg", ".png")
+
+
+def is_frame(image: ImageRef) -> bool:
+    """Whether the image lies in a video or a label file, rather than in a file of its own."""
+    return image.data is not None or (image.frame is not None and image.path.suffix.lower() not in IMAGE_SUFFIXES)
+
+
+def available(images: Sequence[ImageRef]) -> list[bool]:
+    """For each image, whether there is a file to read it from."""
+    present = {path: path.is_file() for path in {image.path for image in images}}
+    return [image.data is not None or present[image.path] for image in images]
+
+
+def with_sizes(labels: Labels) -> Labels:
+    """The labels with each size that they lack taken from the image, where that can be found."""
+    sizes: dict[Path, tuple[int, int]] = {}
+    images = list(labels.images)
+    for place, (image, present) in enumerate(zip(labels.images, available(images), strict=True)):
+        if present and not (image.width and image.height):
+            if image.data is not None or image.path not in sizes:
+                sizes[image.path] = actual_size(image)
+            images[place] = replace(image, width=sizes[image.path][0], height=sizes[image.path][1])
+    return replace(labels, images=images)
+
+
+def actual_size(image: ImageRef) -> tuple[int, int]:
+    """The upright width and height of the file itself."""
+    if image.data is not None or not is_frame(image):
+        return image_size(image.path, image.data)
+    _, pixels = next(load_images([ImageRef(image.path, 0)]))
+    return pixels.shape[1], pixels.shape[0]
+
+
+def with_image_files(labels: Labels, path: Path, always: bool = False) -> Labels:
+    """The labels with their frames saved as pictures beside the label file `path`.
+
+    Predictions on a video go on referring to it, unless `always` is set.
+    """
+    extract = always or labels.confidence is None
+    places = [
+        place
+        for place, (image, present) in enumerate(zip(labels.images, available(labels.images), strict=True))
+        if image.data is not None or (is_frame(image) and (always or (extract and present)))
+    ]
+    if not places:
+        return labels
+    chosen, images = [labels.images[place] for place in places], list(labels.images)
+    folders = folder_names(chosen)
+    with new_folder(path.with_name(f"{path.stem}_images")) as folder:
+        for place, image in zip(places, export_images(chosen, [folder / name for name in folders]), strict=True):
+            images[place] = image
+    return replace(labels, images=images)
+
+
+def export_images(images: Sequence[ImageRef], folders: Sequence[Path], prefixed: bool = False) -> list[ImageRef]:
+    """Put each image that can be found into its folder, as an upright JPEG or PNG with a name of its own.
+
+    A frame is named by its number, after its video's name if `prefixed`.
+    """
+    stems = [
+        f"{image.path.stem + '_' if prefixed else ''}img{image.frame or 0:06}" if is_frame(image) else image.path.stem
+        for image in images
+    ]
+    names = unique_names(f"{folder}/{safe_name(stem)}" for folder, stem in zip(folders, stems, strict=True))
+    exported, decoded = [], []
+    for image, name, present in zip(images, names, available(images), strict=True):
+        as_is = (
+            image.path.suffix.lower() in _COMMON and not is_frame(image) and (not present or _is_upright(image.path))
+        )
+        target = Path(name + image.path.suffix if as_is else f"{name}.png").absolute()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if present and as_is:
+            shutil.copyfile(image.path, target)
+        elif present:
+            decoded.append((image, target))
+        exported.append(replace(image, path=target, data=None))
+    for place, pixels in load_images([image for image, _ in decoded]):
+        write_image(decoded[place][1], pixels)
+    return exported
+
+
+def folder_names(images: Sequence[ImageRef]) -> list[str]:
+    """For each image, a folder name that only the images of its video share."""
+    keys = [(image.video, image.path if is_frame(image) else None) for image in images]
+    videos = list(dict.fromkeys(keys))
+    names = unique_names(safe_name(path.stem if path else video or "images") for video, path in videos)
+    by_key = dict(zip(videos, names, strict=True))
+    return [by_key[key] for key in keys]
+
+
+def _is_upright(path: Path) -> bool:
+    """Whether other tools, which ignore EXIF rotation, show the file as we do. Only real images are ever copied."""
+    image_size(path)
+    with Image.open(path) as image:
+        return image.getexif().get(ExifTags.Base.Orientation, 1) == 1

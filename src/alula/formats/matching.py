@@ -1,0 +1,60 @@
+"""Finding the labelled image that a prediction from another file belongs to."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from alula.core.errors import AlulaError
+from alula.core.labels import ImageRef, Labels
+from alula.formats.frames import is_frame
+
+_DEEPEST = 8
+
+
+def match_images(predictions: Labels, truth: Labels, source: Path) -> Labels:
+    """The predictions on `truth`'s images, without those on other images.
+
+    Two images are the same if their frame numbers and the ends of their paths agree, and no other agrees as far.
+    """
+    owners: dict[tuple[object, ...], list[int]] = {}
+    for position, image in enumerate(truth.images):
+        for key in _keys(image):
+            owners.setdefault(key, []).append(position)
+    # For each labelled image, the candidates that agree the furthest.
+    best: dict[int, tuple[int, list[int]]] = {}
+    for own, image in enumerate(predictions.images):
+        key = next((key for key in _keys(image) if key in owners), None)
+        if key is None:
+            continue
+        if len(owners[key]) > 1:
+            raise AlulaError(f"{source}: {image.path} could be any of {len(owners[key])} labelled images of that name")
+        (position,) = owners[key]
+        if len(key) > best.get(position, (0, []))[0]:
+            best[position] = len(key), []
+        if len(key) == best[position][0]:
+            best[position][1].append(own)
+    places = np.full(len(predictions.images), -1)
+    for position, (_, candidates) in best.items():
+        if len(candidates) > 1:
+            raise AlulaError(f"{source}: {len(candidates)} of its images could be {truth.images[position].path}")
+        places[candidates] = position
+    if predictions.images and truth.images and not best:
+        raise AlulaError(
+            f"{source}: none of its images, such as {predictions.images[0].path.name}, "
+            f"is among the labelled ones, such as {truth.images[0].path.name}"
+        )
+    kept = predictions.select(places[predictions.image_index] >= 0)
+    return replace(kept, images=truth.images, image_index=places[kept.image_index])
+
+
+def _keys(image: ImageRef) -> Iterator[tuple[object, ...]]:
+    """Ever shorter ends of the path. A frame that was saved as a picture is also known by its video's name."""
+    frame = image.frame if is_frame(image) else None
+    parts = (*image.path.parent.parts, image.path.stem, image.path.suffix)
+    yield frame, *parts
+    for depth in range(min(_DEEPEST, len(parts) - 1), 0, -1):
+        yield frame, *parts[-1 - depth : -1]
+    if frame is None and image.frame is not None and image.video:
+        yield image.frame, Path(image.video).stem

@@ -1,0 +1,167 @@
+"""YOLO-pose: a data.yaml, and for each image a text file with a line for each animal."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.errors import AlulaError
+from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.settings import read_settings
+from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
+from alula.formats.assemble import assemble, unnamed_skeleton
+from alula.formats.frames import export_images, with_sizes
+from alula.formats.output import new_folder
+from alula.formats.paths import locate
+from alula.formats.text import numbered_lines, parse_numbers
+from alula.media.images import image_size
+from alula.media.sources import IMAGE_SUFFIXES
+
+_SPLITS = ("train", "val", "test")
+
+
+def load_yolo(path: Path, skeleton: Skeleton | None = None, split: str | None = None) -> Labels:
+    """All splits, which the `split` extra tells apart, or just one. A `download` entry is never run."""
+    settings = read_settings(path)
+    count, depth = map(int, settings["kpt_shape"])
+    if depth not in (2, 3):
+        raise AlulaError(f"{path}: kpt_shape must end in 2 or 3, not {depth}")
+    skeleton = _read_skeleton(settings, count, skeleton, path)
+    splits: dict[Path, str] = {}
+    for name in [split] if split else _SPLITS:
+        splits = dict.fromkeys(_listed_images(settings, name, path), name) | splits
+    if not splits:
+        raise AlulaError(
+            f"{path}: found no images for {split or ', '.join(_SPLITS)}; YOLO's positions need their sizes"
+        )
+    images = [ImageRef(file, None, *image_size(file)) for file in splits]
+    width = 5 + count * depth
+    lines = [(place, line) for place, image in enumerate(images) for line in _read_lines(image.path, width)]
+    index = np.array([place for place, _ in lines], dtype=int)
+    values = np.array([line for _, line in lines]).reshape(-1, width + 1)
+    sizes = np.array([(image.width, image.height) for image in images])[index]
+    points = values[:, 5:width].reshape(-1, count, depth)
+    flags = points[..., 2] if depth == 3 else 2.0 * ((points >= 0).all(-1) & (points > 0).any(-1))
+    scored = bool((flags % 1 > 0).any())
+    visibility = np.select([(flags == 1) & (not scored), flags > 0], [Visibility.OCCLUDED, Visibility.VISIBLE], 0)
+    classes = settings.get("names") or {}
+    classes = dict(enumerate(classes)) if isinstance(classes, list) else classes
+    extras = {
+        "category_id": values[:, 0].astype(int) + 1,
+        "category": np.array([str(classes.get(number, number)) for number in values[:, 0].astype(int).tolist()], str),
+        "split": np.array(list(splits.values()))[index],
+        **({} if np.isnan(values[:, width]).all() else {"score": values[:, width]}),
+    }
+    boxes = boxes_from(values[:, 1:3] * sizes, values[:, 3:5] * sizes)
+    keypoints = points[..., :2] * sizes[:, None]
+    return assemble(skeleton, images, index, keypoints, visibility, boxes, flags if scored else None, extras)
+
+
+def save_yolo(labels: Labels, folder: Path) -> None:
+    """A data set with copies of the images. YOLO refuses what lies outside an image, so such points are left out."""
+    labels = with_sizes(labels)
+    for image in labels.images:
+        if not (image.width and image.height):
+            raise AlulaError(f"{image.path}: not found, and YOLO's positions need its size")
+    labels = labels.select(np.isfinite(labels.filled_boxes()).all(1) & (labels.extras.get("iscrowd", 0) == 0))
+    sizes = _sizes(labels)
+    points = labels.keypoints / sizes[:, None]
+    inside = fits(labels)[..., None]
+    triples = np.where(inside, np.dstack([points, labels.visibility]), 0).reshape(len(labels), 3 * points.shape[1])
+    boxes = (labels.filled_boxes() / np.tile(sizes, 2)).clip(0, 1)
+    names = labels.extras.get("category", np.full(len(labels), labels.skeleton.category or labels.skeleton.name))
+    _, first, classes = np.unique(labels.extras.get("category_id", names), return_index=True, return_inverse=True)
+    values = np.column_stack([classes, box_centres(boxes), box_sizes(boxes), triples])
+    splits = np.full(len(labels.images), "train", dtype=object)
+    splits[labels.image_index] = labels.extras.get("split", "train")
+    categories = dict(enumerate(names[first].tolist() or [labels.skeleton.name]))
+    settings = {
+        "train": "images/train",
+        "val": f"images/{next((name for name in ('val', 'test') if name in splits), 'train')}",  # required
+        **({"test": "images/test"} if "test" in splits else {}),
+        "names": categories,
+        "kpt_shape": [len(labels.skeleton), 3],
+        "flip_idx": labels.skeleton.flip_order.tolist(),
+        "kpt_names": {number: list(labels.skeleton.names) for number in categories},
+    }
+    with new_folder(folder):
+        (folder / "data.yaml").write_text(yaml.safe_dump(settings, sort_keys=False, default_flow_style=None), "utf-8")
+        images = export_images(labels.images, [folder / "images" / name for name in splits], prefixed=True)
+        for image, rows in zip(images, labels.rows_by_image(), strict=True):
+            file = _label_file(image.path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text("".join(" ".join(f"{v:.9g}" for v in row) + "\n" for row in values[rows].tolist()), "utf-8")
+
+
+def fits(labels: Labels) -> np.ndarray:
+    """(N, K) whether a point is within the 1% around its image that YOLO accepts. Images must have sizes."""
+    return (np.abs(labels.keypoints / _sizes(labels)[:, None] - 0.5) <= 0.51).all(-1)
+
+
+def _sizes(labels: Labels) -> np.ndarray:
+    return np.array([(image.width, image.height) for image in labels.images], float).reshape(-1, 2)[labels.image_index]
+
+
+def _read_skeleton(settings: dict[str, Any], count: int, skeleton: Skeleton | None, path: Path) -> Skeleton:
+    flips = list(settings.get("flip_idx") or [])
+    named = settings.get("kpt_names") or []
+    lists = list(named.values()) if isinstance(named, dict) else [named]
+    if any(names != lists[0] for names in lists):
+        raise AlulaError(f"{path}: its classes have different kpt_names")
+    if not named and skeleton is not None:
+        return unnamed_skeleton(count, skeleton, path)
+    if not named and flips == load_skeleton("coco").flip_order.tolist():
+        return load_skeleton("coco")
+    names = lists[0] if named else unnamed_skeleton(count, None, path).names
+    if len(names) != count or (flips and sorted(flips) != list(range(count))):
+        raise AlulaError(f"{path}: kpt_names and flip_idx must each list the {count} keypoints of kpt_shape")
+    pairs = [(names[place], names[other]) for place, other in enumerate(flips) if place < other]
+    by_name = skeleton_for(names, path)
+    return by_name if not pairs or by_name.flip_order.tolist() == flips else skeleton_for(names, path, pairs=pairs)
+
+
+def _listed_images(settings: dict[str, Any], split: str, path: Path) -> Iterator[Path]:
+    """A split names folders, or text files with a path on each line."""
+    here = path.absolute().parent
+    stated = str(settings.get("path") or ".").replace("\\", "/")
+    entries = settings.get(split) or []
+    for entry in [entries] if isinstance(entries, str) else entries:
+        entry = entry.replace("\\", "/")
+        # A data set that has moved still lies around its YAML file. Roboflow writes one "../" too many.
+        places = [
+            here / stated / entry,
+            here / entry,
+            here / entry.removeprefix("../"),
+            here / Path(stated).name / entry,
+        ]
+        found = next((Path(os.path.abspath(place)) for place in places if place.exists()), None)
+        if found is None:
+            if split == "train":
+                raise AlulaError(f"{path}: {split}: {entry} was not found")
+        elif found.is_dir():
+            yield from sorted(file for file in found.rglob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
+        else:  # CVAT puts "data/" before each path
+            names = [line for _, line in numbered_lines(found)]
+            names = names if (found.parent / "data").is_dir() else [name.removeprefix("data/") for name in names]
+            yield from locate(names, [found.parent, here])
+
+
+def _label_file(image: Path) -> Path:
+    head, found, tail = image.with_suffix(".txt").as_posix().rpartition("/images/")
+    return Path(f"{head}/labels/{tail}" if found else tail)
+
+
+def _read_lines(image: Path, width: int) -> Iterator[list[float]]:
+    """Each animal's numbers and then its score, or NaN. An image without a text file shows no animal."""
+    path = _label_file(image)
+    for number, line in numbered_lines(path) if path.is_file() else []:
+        values = parse_numbers(line.split(), path, number)
+        if len(values) not in (width, width + 1):
+            raise AlulaError(f"{path}, line {number}: has {len(values)} numbers, but kpt_shape needs {width}")
+        if max(values[1:5]) > 2:
+            raise AlulaError(f"{path}, line {number}: the box must be in shares of the image's size, not in pixels")
+        yield [*values, np.nan][: width + 1]
