@@ -38,11 +38,11 @@ def view(heading: float, elevation: float = 0.0, bank: float = 0.0, climb: float
 
 
 def draw_scene(image: np.ndarray, actors: Sequence[Actor], light: Light, skeleton: Skeleton) -> Sighting:
-    """Paint the birds into `image`. Each one passes in front of those before it."""
+    """Paint the birds into `image`. A nearer bird passes wholly in front of a farther one."""
     size = image.shape[1], image.shape[0]
-    xyz, boxes = np.empty((len(actors), len(skeleton), 3)), np.empty((len(actors), 4))
-    seen = np.empty(xyz.shape[:2], bool)
-    for index, actor in enumerate(actors):
+    xyz, boxes = np.zeros((len(actors), len(skeleton), 3)), np.empty((len(actors), 4))
+    seen = np.zeros(xyz.shape[:2], bool)
+    for index, actor in sorted(enumerate(actors), key=lambda item: -item[1].place.position[2]):
         figure, place = actor.figure, actor.place
         if unknown := set(skeleton.names) - set(figure.landmarks):
             raise AlulaError(f"{skeleton.name}: rendered birds have no keypoints {sorted(unknown)}")
@@ -56,8 +56,9 @@ def draw_scene(image: np.ndarray, actors: Sequence[Actor], light: Light, skeleto
         for sheets in props:
             canvas.draw(sheets, place, light, 0.3)
         canvas.paste(image)
-        seen[index] = xyz[index, :, 2] - canvas.depth_at(xyz[index]) < slack * place.scale
-        seen[:index] &= np.isinf(canvas.depth_at(xyz[:index].reshape(-1, 3))).reshape(index, len(skeleton))
+        surface = canvas.depth_at(xyz.reshape(-1, 3)).reshape(seen.shape)
+        seen &= np.isinf(surface)
+        seen[index] = xyz[index, :, 2] - surface[index] < slack * place.scale
     edge = np.array(size) - 0.5
     seen &= ((xyz[..., :2] >= -0.5) & (xyz[..., :2] <= edge)).all(-1)
     boxes = np.clip(boxes, -0.5, np.tile(edge, 2))
