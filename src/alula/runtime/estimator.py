@@ -1,7 +1,8 @@
 """Boxes in, keypoints out: one model on one device."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,14 @@ import numpy as np
 
 from alula.core.crops import crop_transforms, cut_crop, to_image
 from alula.core.errors import AlulaError
+from alula.core.labels import Labels
+from alula.media.sources import load_images
 from alula.runtime.cache import fingerprint
 from alula.runtime.devices import choose_device, choose_precision, describe_device
 from alula.runtime.folder import WEIGHTS, read_card
 
-Runner = Callable[[list[tuple[np.ndarray, np.ndarray]]], Sequence[np.ndarray]]
+Job = tuple[np.ndarray, np.ndarray]  # an image, and its boxes or their crop transforms
+Runner = Callable[[Iterable[Job]], Sequence[np.ndarray]]
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -54,22 +58,46 @@ class Estimator:
         self, images: Iterable[np.ndarray], boxes_per_image: Iterable[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same for several images at once, joined in order."""
-        jobs = self._jobs(images, boxes_per_image)
-        if not jobs:
-            return np.empty((0, len(self.skeleton), 2)), np.empty((0, len(self.skeleton)), np.float32)
-        points, confidence = self._poses(jobs)
-        return to_image(points, np.concatenate([transforms for _, transforms in jobs])), confidence
+        return self._estimate(zip(images, boxes_per_image, strict=True))
+
+    def estimate_labelled(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
+        """The same for each labelled animal's box, in the labels' row order. NaN where there is no box."""
+        boxes = labels.filled_boxes()
+        groups = [rows[np.isfinite(boxes[rows]).all(-1)] for rows in labels.rows_by_image()]
+        used = [index for index, rows in enumerate(groups) if len(rows)]
+        keypoints = np.full((len(labels), len(self.skeleton), 2), np.nan)
+        confidence = np.zeros(keypoints.shape[:2], np.float32)
+        order: list[np.ndarray] = []
+
+        def jobs() -> Iterator[Job]:
+            for position, image in load_images([labels.images[index] for index in used]):
+                order.append(groups[used[position]])
+                yield image, boxes[order[-1]]
+
+        if used:
+            found = self._estimate(jobs())
+            keypoints[np.concatenate(order)], confidence[np.concatenate(order)] = found
+        return keypoints, confidence
 
     def heatmaps(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(N, K, h, w) raw maps over the crops of one or more boxes."""
-        return self._heatmaps(self._jobs([image], [boxes]))[0]
+        return self._heatmaps([(image, crop_transforms(np.asarray(boxes, float), self.card.preprocessing))])[0]
 
-    def _jobs(self, images: Iterable[np.ndarray], boxes: Iterable[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
-        return [
-            (image, crop_transforms(np.asarray(rows, float), self.card.preprocessing))
-            for image, rows in zip(images, boxes, strict=True)
-            if len(rows)
-        ]
+    def _estimate(self, jobs: Iterable[Job]) -> tuple[np.ndarray, np.ndarray]:
+        """Images are let go as they are cropped, so a generator of any length will do."""
+        transforms: list[np.ndarray] = []
+
+        def framed() -> Iterator[Job]:
+            for image, boxes in jobs:
+                if len(boxes):
+                    transforms.append(crop_transforms(np.asarray(boxes, float), self.card.preprocessing))
+                    yield image, transforms[-1]
+
+        pending = framed()
+        if (first := next(pending, None)) is None:
+            return np.empty((0, len(self.skeleton), 2)), np.empty((0, len(self.skeleton)), np.float32)
+        points, confidence = self._poses(chain([first], pending))
+        return to_image(points, np.concatenate(transforms)), confidence
 
     @cached_property
     def _poses(self) -> Runner:
@@ -100,11 +128,12 @@ class Estimator:
         key = [fingerprint(self.folder / WEIGHTS, *code), self.card.model_dump_json(), self.flip_test, self.precision]
         graph = CpuGraph([*key, decoded], convert, bf16=self.precision != "f32" and has_bf16())
 
-        def run(jobs: list[tuple[np.ndarray, np.ndarray]]) -> Sequence[np.ndarray]:
+        def run(jobs: Iterable[Job]) -> Sequence[np.ndarray]:
             crops = (cut_crop(image, transform, spec)[None] for image, transforms in jobs for transform in transforms)
-            if len(jobs) == len(jobs[0][1]) == 1:
-                return graph(next(crops))
-            return [np.concatenate(parts) for parts in zip(*graph.map(crops), strict=True)]
+            first = list(islice(crops, 2))
+            if len(first) == 1:
+                return graph(first[0])
+            return [np.concatenate(parts) for parts in zip(*graph.map(chain(first, crops)), strict=True)]
 
         return run
 

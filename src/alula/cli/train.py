@@ -1,0 +1,34 @@
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+
+def command(
+    labels: Annotated[list[Path], Argument(help="Label files or projects, in any format that Alula reads.")],
+    out: Annotated[Path, Option("--out", "-o", help="The model folder to write. The same command resumes it.")],
+    val: Annotated[list[Path] | None, Option(help="Labels to score on. By default a tenth is held out.")] = None,
+    start: Annotated[str | None, Option("--from", help="A model to go on from; matching keypoints are kept.")] = None,
+    arch: Annotated[str | None, Option(help="An architecture's name.")] = None,
+    recipe: Annotated[str | None, Option(help="A built-in recipe's name, or a YAML file.")] = None,
+    epochs: Annotated[int | None, Option(help="Passes over the labels.")] = None,
+    minutes: Annotated[float | None, Option(help="Time to train for. 10 unless a recipe sets epochs.")] = None,
+    skeleton: Annotated[str | None, Option(help="A skeleton's name or file, in place of the labels' own.")] = None,
+    changes: Annotated[list[str] | None, Option("--set", help="Change the recipe: options.gate=false")] = None,
+    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+) -> None:
+    """Train a pose model on your labels."""
+    if start and arch:
+        raise BadParameter("--from already fixes the architecture: leave out --arch")
+    from alula.training.api import train
+    from alula.training.recipe import parse_overrides
+
+    logging.getLogger("alula").setLevel(logging.INFO)
+    logging.getLogger("alula").addHandler(logging.StreamHandler())
+    flags = {"start": start, "architecture": arch, "epochs": epochs, "minutes": minutes, "skeleton": skeleton}
+    overrides = {name: value for name, value in flags.items() if value is not None} | parse_overrides(changes or [])
+    card = train(labels, out, val or [], recipe, overrides, device)
+    for name, scores in card.scores.items():
+        print(f"{name}: " + ", ".join(f"{measure} {value:g}" for measure, value in scores.items()))
+    print(f"Wrote {out}. Look at its curves.png and worst.jpg, then: alula predict VIDEO --model {out} -o DIR")

@@ -1,0 +1,59 @@
+"""Random changes to where a crop is cut: zoom, shift, turn, mirror and half-body."""
+
+import numpy as np
+
+from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.crops import Preprocessing, crop_transforms
+from alula.core.labels import boxes_around
+from alula.training.recipe import Augmentation
+
+SMALLEST_BACKGROUND = 24  # pixels
+
+
+def random_transforms(
+    boxes: np.ndarray, spec: Preprocessing, settings: Augmentation, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2, 3) crop transforms, and (N,) which of them mirror."""
+    count, sizes = len(boxes), box_sizes(boxes)
+    shift = settings.shift * _bounded_normal(rng, count, 2) * (rng.random((count, 1)) < settings.shift_chance)
+    scale = np.interp(_bounded_normal(rng, count, 1), [-1, 0, 1], [settings.scale[0], 1, settings.scale[1]])
+    turn = rng.uniform(-1, 1, count) if settings.rotation == 180 else _bounded_normal(rng, count)
+    angles = np.radians(settings.rotation or 0) * turn * (rng.random(count) < settings.rotation_chance)
+    transforms = crop_transforms(boxes_from(box_centres(boxes) + shift * sizes, sizes * scale), spec, angles)
+    mirrored = (rng.random(count) < 0.5) & bool(settings.flip)
+    transforms[mirrored, :, 2] += transforms[mirrored, :, 0] * (spec.width - 1)
+    transforms[mirrored, :, 0] *= -1
+    return transforms, mirrored
+
+
+def half_body_boxes(
+    boxes: np.ndarray, keypoints: np.ndarray, upper: np.ndarray, chance: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Replace some boxes by one around the `upper` (K,) keypoints or the others, as MMPose does."""
+    labelled = np.isfinite(keypoints).all(-1)
+    has_upper, has_lower = (labelled & upper).sum(1) >= 2, (labelled & ~upper).sum(1) >= 3
+    chosen = (rng.random(len(boxes)) < chance) & (labelled.sum(1) >= 9) & (has_upper | has_lower)
+    take_upper = has_upper & (~has_lower | (rng.random(len(boxes)) < 0.7))
+    half = np.where((upper == take_upper[:, None])[..., None], keypoints, np.nan)[chosen]
+    boxes = boxes.copy()
+    boxes[chosen] = boxes_from(np.nanmean(half, axis=1), 1.5 * box_sizes(boxes_around(half)))
+    return boxes
+
+
+def background_box(animals: np.ndarray, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray | None:
+    """A square in an image of `size` (width, height) that touches none of the (N, 4) boxes, if one is found."""
+    sides = min(size) * rng.uniform(0.1, 0.7, (32, 1))
+    corners = rng.random((32, 2)) * (np.array(size) - sides)
+    apart = (corners[:, None] >= animals[:, 2:]) | ((corners + sides)[:, None] <= animals[:, :2])
+    free = np.flatnonzero(apart.any(-1).all(-1) & (sides[:, 0] >= SMALLEST_BACKGROUND))
+    if not len(free):
+        return None
+    best = free[sides[free, 0].argmax()]
+    return np.concatenate([corners[best], corners[best] + sides[best]])
+
+
+def _bounded_normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    values = rng.standard_normal(shape)
+    while (outside := np.abs(values) > 1).any():
+        values[outside] = rng.standard_normal(outside.sum())
+    return values

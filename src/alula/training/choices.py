@@ -1,0 +1,88 @@
+"""What a recipe leaves open, settled by looking at the labels."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from alula.core.crops import Preprocessing
+from alula.core.errors import AlulaError
+from alula.core.labels import Labels
+from alula.core.skeleton import Skeleton, builtin_skeletons, load_skeleton
+from alula.runtime.card import Card
+from alula.runtime.detector import DEFAULT_ANIMALS
+from alula.training.pretrained import BACKBONES
+from alula.training.recipe import Recipe
+
+_INPUT_SIDES = {"gated-resnet-18": 192, "dinov2-s": 252, "dinov2-b": 252}
+_TRANSFORMER_RATES = {"rate": 1e-3, "backbone_factor": 0.15, "layer_decay": 0.85, "clip": 3.0}
+
+
+def choose_skeleton(files: Sequence[Labels], recipe: Recipe) -> Skeleton:
+    """The recipe's or its teacher's; else the one that all files share; else one that covers them all."""
+    if named := recipe.skeleton or recipe.teacher:
+        return load_skeleton(named)
+    names = list(dict.fromkeys(name for labels in files for name in labels.skeleton.names))
+    for skeleton in [*(labels.skeleton for labels in files), *map(load_skeleton, builtin_skeletons())]:
+        if set(skeleton.indices(names).tolist()) == set(range(len(skeleton))):
+            return skeleton
+    edges = list(dict.fromkeys(edge for labels in files for edge in labels.skeleton.edges))
+    return Skeleton(names=names, edges=edges, category=files[0].skeleton.category)
+
+
+def settle(recipe: Recipe, labels: Labels, start: Card | None) -> Recipe:
+    """The recipe with every open setting filled in."""
+    recipe, skeleton = recipe.model_copy(deep=True), labels.skeleton
+    if start:
+        recipe.architecture, recipe.options, recipe.pretrained = (
+            start.architecture,
+            start.options | recipe.options,
+            None,
+        )
+        if "loss" not in recipe.model_fields_set and start.decoder != "softmax":
+            recipe.loss, recipe.sigma = "mse", 2.0
+    elif recipe.pretrained == "auto":
+        recipe.pretrained = BACKBONES.get(recipe.architecture)
+    if recipe.architecture.startswith(("dinov2", "vitpose")):
+        unset = _TRANSFORMER_RATES.keys() - recipe.optimiser.model_fields_set
+        recipe.optimiser = recipe.optimiser.model_copy(update={name: _TRANSFORMER_RATES[name] for name in unset})
+    if recipe.architecture.startswith("rmpg"):
+        if len(skeleton.parts) != 5:
+            raise AlulaError(f"{recipe.architecture} needs a skeleton with five `parts`: four limbs, then the torso")
+        recipe.options["parts"] = [skeleton.indices(names).tolist() for names in skeleton.parts.values()]
+    if recipe.preprocessing is None:
+        side = _INPUT_SIDES.get(recipe.architecture, 256)
+        recipe.preprocessing = start.preprocessing if start else Preprocessing(width=side, height=side)
+        if np.isnan(labels.boxes).any(-1).mean() > 0.5:  # the animal reaches beyond a box around its keypoints
+            recipe.preprocessing = recipe.preprocessing.model_copy(
+                update={"padding": 1.5 if len(skeleton) > 3 else 2.5}
+            )
+    augmentation = recipe.augmentation
+    if augmentation.flip is None:
+        augmentation.flip = can_mirror(skeleton)
+    if augmentation.rotation is None:
+        augmentation.rotation = 180 if faces_every_way(labels.keypoints) else 40
+    if recipe.finder is None:
+        recipe.finder = skeleton.category not in DEFAULT_ANIMALS
+    return recipe
+
+
+def can_mirror(skeleton: Skeleton) -> bool:
+    """Whether the pairs account for every name that may have a side. `paw1` and `paw2` may, for instance."""
+    paired = {name for pair in skeleton.pairs for name in pair}
+    rest = [name.lower() for name in skeleton.names if name not in paired]
+    sided = any(re.search(r"left|right|(?<![a-z])[lr](?![a-z])", name) for name in rest)
+    axial = ("spine", "tail", "body", "back", "neck", "abdomen")
+    numbered = any(re.search(r"\d|[_ -][ab]$", name) and not any(word in name for word in axial) for name in rest)
+    return bool(paired) and not sided and not numbered
+
+
+def faces_every_way(keypoints: np.ndarray) -> bool:
+    """Whether the animals lie at any angle, as seen from above, rather than upright and facing left or right."""
+    some = keypoints[:: len(keypoints) // 500 + 1, :64]
+    spans = np.nan_to_num(some[:, :, None] - some[:, None])
+    lengths = np.linalg.norm(spans, axis=-1)
+    # Under gravity, some keypoint is nearly always above some other one.
+    above = np.abs(spans[..., 1].sum(0)) / np.maximum(np.abs(spans[..., 1]).sum(0), 1e-9)
+    long_enough = lengths.sum(0) > 0.25 * lengths.sum(0).max()
+    return bool(np.max(above * long_enough) < 0.75)

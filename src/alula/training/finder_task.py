@@ -1,0 +1,102 @@
+"""Teaching a finder where the animals in a frame are."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.crops import Preprocessing, cut_crop, to_crop
+from alula.core.labels import Labels, boxes_around
+from alula.nn.finder import STRIDE, Finder
+from alula.nn.graph import Normalise
+from alula.training.augment import random_transforms
+from alula.training.degrade import degrade
+from alula.training.loop import Batch, Forward, Task
+from alula.training.recipe import Recipe
+from alula.training.samples import ImageStore
+
+ANIMAL_PIXELS = 32  # frames are scaled so that the usual box is this long,
+USUAL_SIDE = 512  # but to no more than this, unless that leaves the box under
+LEAST_PIXELS = 14
+WINDOW = Preprocessing(width=96, height=96, padding=1.0)
+
+
+class _Maps(nn.Module):
+    def __init__(self, net: Finder) -> None:
+        super().__init__()
+        self.net = net
+        self.normalise = Normalise(WINDOW.mean, WINDOW.std)
+
+    def forward(self, images: Tensor) -> dict[str, Tensor]:
+        return {"maps": self.net(self.normalise(images))}
+
+
+class FinderTask(Task):
+    """Trains on small windows of the scaled frames. Whatever is not labelled in a frame counts as background."""
+
+    def __init__(self, net: Finder, recipe: Recipe, labels: Labels, images: ImageStore) -> None:
+        self.module, self.input_size, self.count = _Maps(net), (WINDOW.height, WINDOW.width), 4 * len(labels)
+        self._labels, self._images, self._neighbours = labels, images, labels.rows_by_image()
+        self._settings = recipe.augmentation.model_copy(
+            update={"shift": 0.35, "shift_chance": 1.0, "scale": (0.7, 1.4), "occlusion": 0.0, "field": 0.0}
+        )
+        some = np.linspace(0, len(labels) - 1, min(len(labels), 100)).astype(int)
+        share = np.median(
+            [box_sizes(labels.boxes[row]).max() / max(images[labels.image_index[row]].shape) for row in some]
+        )
+        share = max(share, 0.005)
+        self.input_side = int(max(min(ANIMAL_PIXELS / share, USUAL_SIDE), LEAST_PIXELS / share, 96))
+        self._sigma = max(share * self.input_side / STRIDE / 8, 0.7)
+
+    def batch(self, start: int, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        labels = self._labels
+        rows = rng.integers(len(labels), size=count)
+        images = [self._images[index] for index in labels.image_index[rows]]
+        sizes = np.array([image.shape[1::-1] for image in images])
+        centres = np.where(
+            rng.random((count, 1)) < 0.6, box_centres(labels.boxes[rows]), rng.random((count, 2)) * sizes
+        )
+        windows = boxes_from(centres, sizes.max(1, keepdims=True) * WINDOW.width / self.input_side)
+        transforms, _ = random_transforms(windows, WINDOW, self._settings, rng)
+        targets = [
+            self._targets(self._neighbours[index], transform[None])
+            for index, transform in zip(labels.image_index[rows], transforms, strict=True)
+        ]
+        return {
+            "crops": np.stack([cut_crop(*job, WINDOW) for job in zip(images, transforms, strict=True)]),
+            "targets": np.stack(targets).astype(np.float32),
+        }
+
+    def _targets(self, rows: np.ndarray, transform: np.ndarray) -> np.ndarray:
+        """(5, h, w), as the finder gives them. Each cell describes the animal nearest to it."""
+        boxes, keypoints = self._labels.boxes[rows], self._labels.keypoints[rows]
+        around = boxes_around(keypoints)
+        turned = (boxes_around(to_crop(keypoints, transform)) + 0.5) / STRIDE
+        # A turned animal's box follows its keypoints, and keeps the margin that it had around them.
+        step = STRIDE * np.sqrt(abs(np.linalg.det(transform[0, :, :2])))
+        margin = (box_sizes(boxes) - box_sizes(around)).mean(-1, keepdims=True) / step
+        offset = (to_crop(box_centres(boxes)[:, None], transform) - to_crop(box_centres(around)[:, None], transform))[
+            :, 0
+        ]
+        cells = np.stack(np.meshgrid(np.arange(WINDOW.width // STRIDE), np.arange(WINDOW.height // STRIDE))) + 0.5
+        offsets = (box_centres(turned) + offset / STRIDE)[..., None, None] - cells
+        distances = np.square(offsets).sum(1)
+        nearest = distances.argmin(0)
+        return np.concatenate(
+            [
+                np.exp(-0.5 * distances.min(0, keepdims=True) / self._sigma**2),
+                np.take_along_axis(offsets, nearest[None, None], 0)[0],
+                (box_sizes(turned) + margin)[nearest].transpose(2, 0, 1),
+            ]
+        )
+
+    def loss(self, forward: Forward, batch: Batch, rng: np.random.Generator) -> Tensor:
+        images, _ = degrade(batch["crops"].permute(0, 3, 1, 2).float(), self._settings, rng)
+        maps, targets = forward(images)["maps"], batch["targets"]
+        heat = targets[:, :1]
+        # The square keeps the many easy background cells from drowning the few that matter.
+        focus = (maps[:, :1].sigmoid() - heat).square()
+        centres = (F.binary_cross_entropy_with_logits(maps[:, :1], heat, reduction="none") * focus).sum()
+        boxes = ((maps[:, 1:] - targets[:, 1:]).abs() * heat).sum()
+        return (4 * centres + boxes / 4) / torch.clamp(heat.sum(), min=1)

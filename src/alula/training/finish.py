@@ -1,0 +1,71 @@
+"""What surrounds the weights in a trained model's folder: its card, 3D prior, scores and pictures."""
+
+import json
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from alula.core.labels import Labels
+from alula.core.skeleton import Skeleton
+from alula.drawing.plots import plot_curves
+from alula.drawing.sheets import worst_cases
+from alula.lifting.learning import fit_prior
+from alula.metrics.pck import score_keypoints
+from alula.runtime.card import Card
+from alula.runtime.estimator import Estimator
+from alula.runtime.folder import write_card
+from alula.training.recipe import Recipe
+
+log = logging.getLogger(__name__)
+
+
+def describe(recipe: Recipe, skeleton: Skeleton, files: Sequence[str], start: Card | None) -> Card:
+    """The card of the model that a settled recipe trains. A model inherits the data and terms of its start."""
+    assert recipe.preprocessing is not None
+    decoder = (
+        "softmax" if recipe.loss == "softmax" else "dark" if recipe.preprocessing.alignment == "udp" else "quarter"
+    )
+    notes = recipe.notes
+    # Cards get shared, so they name the models that a run read but not where those lay.
+    places = {
+        name: Path(place).name
+        for name in ("start", "teacher", "skeleton", "pretrained")
+        if (place := getattr(recipe, name)) and Path(place).exists()
+    }
+    return Card(
+        architecture=recipe.architecture,
+        options=recipe.options,
+        skeleton=skeleton,
+        preprocessing=recipe.preprocessing,
+        decoder=decoder,
+        flip_test=recipe.flip_test,
+        description=notes.description,
+        data=notes.data or [*files, *(start.data if start else [])],
+        licence=notes.licence or (start.licence if start else ""),
+        known_failures=notes.known_failures,
+        recipe=recipe.model_dump(mode="json", exclude={"notes"}) | places,
+    )
+
+
+def learn_prior(labels: Labels) -> Skeleton:
+    """The labels' skeleton, with a 3D shape prior if it has one or the labels can give one."""
+    if labels.skeleton.prior is not None:
+        return labels.skeleton
+    prior = fit_prior(labels)
+    log.info("Learned a 3D shape from the labels" if prior else "These labels cannot give depth, so 3D will stay empty")
+    return labels.skeleton.model_copy(update={"prior": prior})
+
+
+def review(folder: Path, history: Sequence[Mapping[str, float]], validation: Mapping[str, Labels], device: str) -> Card:
+    """Score the saved model as users will run it, and draw its curves and worst cases."""
+    estimator = Estimator(folder, device)
+    (folder / "history.json").write_text(json.dumps(history, indent=1), encoding="utf-8")
+    plot_curves(history, folder / "curves.png")
+    for index, (name, labels) in enumerate(validation.items()):
+        keypoints, confidence = estimator.estimate_labelled(labels)
+        scores = score_keypoints(labels, keypoints, confidence)
+        estimator.card.scores[name] = {measure: round(value, 4) for measure, value in scores.items()}
+        if index == 0:
+            worst_cases(labels, keypoints, folder / "worst.jpg")
+    write_card(estimator.card, folder)
+    return estimator.card

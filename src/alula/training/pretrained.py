@@ -1,0 +1,80 @@
+"""Starting weights: a public backbone, or another Alula model."""
+
+import re
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from alula.core.errors import AlulaError
+from alula.core.skeleton import Skeleton
+from alula.nn.vit import ViT
+from alula.runtime.folder import WEIGHTS, read_card
+from alula.runtime.hub import HUB_WEIGHTS, fetch
+from alula.runtime.weights import read_tensors
+
+BACKBONES = {
+    "gated-resnet-18": "timm/resnet18.a1_in1k",
+    "dinov2-s": "facebook/dinov2-small",
+    "dinov2-b": "facebook/dinov2-base",
+    "vitpose-b": "google/vit-base-patch16-224",
+    **{f"resnet-{depth}": f"timm/resnet{depth}.a1_in1k" for depth in (18, 34, 50, 101, 152)},
+}
+
+_VIT_NAMES = {
+    r"^vit\.": "",
+    r"embeddings\.patch_embeddings\.projection": "patch_embed.proj",
+    r"^encoder\.layer": "blocks",
+    r"attention\.output\.dense": "attn.proj",
+    r"intermediate\.dense": "mlp.fc1",
+    r"output\.dense": "mlp.fc2",
+    r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
+    r"layernorm_before": "norm1",
+    r"layernorm_after": "norm2",
+    r"^layernorm": "norm",
+}
+
+
+def load_backbone(backbone: nn.Module, source: str) -> None:
+    """Fill `backbone` from a hub model or folder with timm's names, or transformers' for a ViT."""
+    tensors = read_tensors(fetch(source, "or start from a bundled model, with --from bird") / HUB_WEIGHTS)
+    if isinstance(backbone, ViT):
+        tensors = _as_vit(tensors, backbone.grid)
+    wanted = backbone.state_dict()
+    if unfit := [name for name, value in wanted.items() if name not in tensors or tensors[name].shape != value.shape]:
+        raise AlulaError(f"{source}: has no fitting weights for {unfit[0]} and {len(unfit) - 1} more of this backbone")
+    backbone.load_state_dict({name: tensors[name] for name in wanted})
+
+
+def continue_from(net: nn.Module, skeleton: Skeleton, folder: Path) -> list[str]:
+    """Copy a model's weights into `net`. Returns the keypoints whose names match, which keep what was learned."""
+    old, tensors = read_card(folder).skeleton, read_tensors(folder / WEIGHTS)
+    order = torch.from_numpy(old.indices(skeleton.names))
+    for name, fresh in net.state_dict().items():
+        if name.startswith(("head.", "joint_head.")):
+            rows = fresh.clone().unflatten(0, (len(skeleton), -1))
+            rows[order >= 0] = tensors[name].unflatten(0, (len(old), -1))[order[order >= 0]]
+            tensors[name] = rows.flatten(0, 1)
+    try:
+        net.load_state_dict(tensors)
+    except RuntimeError as error:
+        raise AlulaError(f"{folder}: does not fit these options and input size: {str(error)[:300]}") from error
+    return [name for name, index in zip(skeleton.names, order, strict=True) if index >= 0]
+
+
+def _as_vit(stored: dict[str, Tensor], grid: tuple[int, int]) -> dict[str, Tensor]:
+    tensors = {}
+    for name, value in stored.items():
+        for pattern, replacement in _VIT_NAMES.items():
+            name = re.sub(pattern, replacement, name)
+        tensors[name] = value.float()
+    for name in [name for name in tensors if "attention.query" in name]:
+        parts = [tensors[name.replace("query", part)] for part in ("query", "key", "value")]
+        tensors[name.replace("attention.attention.query", "attn.qkv")] = torch.cat(parts)
+    if (positions := tensors.get("embeddings.position_embeddings")) is not None:
+        side = round((positions.shape[1] - 1) ** 0.5)
+        square = positions[:, 1:].mT.unflatten(2, (side, side))
+        tensors["pos_embed"] = F.interpolate(square, grid, mode="bicubic").flatten(2).mT
+        tensors["cls_token"] = tensors["embeddings.cls_token"] + positions[:, :1]
+    return tensors

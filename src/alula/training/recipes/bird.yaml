@@ -1,0 +1,26 @@
+# Label files, in this order: CUB, Aves, flight wingtips, renders.
+architecture: gated-resnet-18
+teacher: bird-large
+teacher_weight: 0.8
+preprocessing: {width: 192, height: 192}
+sigma: 1.0
+shares: [6, 1, 1, 1.5]
+augmentation: {flip: true, rotation: 50, rotation_chance: 0.6, scale: [0.72, 1.5], shift: 0.14, half_body: 0.04,
+               colour: 0.8, field: 0.1, occlusion: 0.2, empty: 0.04}
+optimiser: {rate: 3.0e-3, clip: 3, warmup: 200}
+batch: 128
+epochs: 120
+compile: true
+bits: 8
+notes:
+  data:
+    - CUB-200-2011, training split (Wah et al.; labelled by crowd workers)
+    - Aves, 145 of those photos with 18 keypoints (Wang, Kolotouros, Daniilidis, Badger)
+    - Model-labelled wingtips on 475 of those photos
+    - Birds rendered by Alula
+  licence: Trained on CUB-200-2011, so for non-commercial research and education only
+  description: The default bird model, distilled from bird-large for speed
+  known_failures:
+    - Left and right swap on birds seen from below, head-on or in silhouette
+    - Bill, shin, foot, tail and folded wingtip points come from 17 perched species, and fit waders and swimmers less well
+    - With two birds in one box, points may land on either
