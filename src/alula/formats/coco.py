@@ -37,14 +37,16 @@ _NO_BOX = [np.nan] * 4
 
 def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skeleton | None = None) -> Labels:
     """Labels from the content of a COCO file. Categories with different keypoints are joined by name."""
-    categories = {category["id"]: category for category in data.get("categories", [])}
+    categories = {identifier(category["id"]): category for category in data.get("categories", [])}
     posed = {key: category for key, category in categories.items() if category.get("keypoints")}
-    animals = data.get("annotations", [])
+    animals = [
+        animal | {"category_id": identifier(animal.get("category_id", 1))} for animal in data.get("annotations", [])
+    ]
     if posed:
-        for stray in {animal.get("category_id") for animal in animals} - {*categories, None}:
+        for stray in {animal["category_id"] for animal in animals} - categories.keys():
             if len({tuple(_names(category)) for category in posed.values()}) > 1:
                 raise AlulaError(f"{path}: category_id {stray} is not among the categories")
-        animals = [a for a in animals if a.get("category_id") in posed or a.get("category_id") not in categories]
+        animals = [a for a in animals if a["category_id"] in posed or a["category_id"] not in categories]
         skeleton = _read_skeleton(list(posed.values()), path)
     elif count := max((len(animal.get("keypoints") or ()) for animal in animals), default=0):
         skeleton = unnamed_skeleton(count // 3, skeleton, path)
@@ -58,14 +60,14 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     triples = _read_triples(animals, posed, skeleton, path)
     visibility, confidence = _read_states(triples[..., 2], animals, data)
     extras = {
-        name: np.array([default if animal.get(key) is None else animal[key] for animal in animals])
+        name: _column(animals, key, default)
         for key, (name, default) in _EXTRAS.items()
         if any(key in animal for animal in animals)
     }
     if any("crowdIndex" in image for image in data["images"]):
-        extras["crowd_index"] = np.array([image.get("crowdIndex", np.nan) for image in data["images"]])[index]
+        extras["crowd_index"] = _column(data["images"], "crowdIndex", np.nan)[index]
     if len(categories) > 1:
-        extras["category"] = np.array([categories.get(a.get("category_id"), {}).get("name", "animal") for a in animals])
+        extras["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
     return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, extras)
 
 
@@ -106,10 +108,15 @@ def image_ids(labels: Labels) -> list[int]:
 
 def image_positions(records: list[Record], ids: Sequence[Any], path: Path) -> np.ndarray:
     """For each record, the place of its `image_id` in `ids`."""
-    places = {str(key): place for place, key in enumerate(ids)}
-    if strays := {str(record["image_id"]) for record in records} - places.keys():
-        raise AlulaError(f"{path}: image_id {min(strays)} is not among the labelled images")
-    return np.array([places[str(record["image_id"])] for record in records], dtype=int)
+    places = {identifier(key): place for place, key in enumerate(ids)}
+    if strays := {identifier(record["image_id"]) for record in records} - places.keys():
+        raise AlulaError(f"{path}: image_id {min(strays, key=str)} is not among the labelled images")
+    return np.array([places[identifier(record["image_id"])] for record in records], dtype=int)
+
+
+def identifier(value: Any) -> Any:
+    """7 for 7, 7.0 and "7" alike. Any other id stays as it is."""
+    return int(value) if isinstance(value, float) or (isinstance(value, str) and value.isdecimal()) else value
 
 
 def read_boxes(records: list[Record]) -> np.ndarray:
@@ -120,6 +127,12 @@ def coco_boxes(labels: Labels) -> np.ndarray:
     """(N, 4) x, y, width, height; zeros for an animal with neither a box nor a keypoint."""
     boxes = np.nan_to_num(labels.filled_boxes())
     return np.hstack([boxes[:, :2], box_sizes(boxes)]).round(6)
+
+
+def _column(records: list[Record], key: str, default: Any) -> np.ndarray:
+    """A field of each record, of the same type as its default."""
+    kind = identifier if isinstance(default, int) else type(default)
+    return np.array([default if record.get(key) is None else kind(record[key]) for record in records])
 
 
 def _read_skeleton(categories: list[Record], path: Path) -> Skeleton:
@@ -145,16 +158,16 @@ def _names(category: Record) -> list[str]:
 
 
 def _read_images(records: list[Record], folders: Sequence[Path], path: Path) -> list[ImageRef]:
-    for key, count in Counter(str(record["id"]) for record in records).most_common(1):
+    for key, count in Counter(identifier(record["id"]) for record in records).most_common(1):
         if count > 1:
             raise AlulaError(f"{path}: {count} images have the id {key}")
     return [
         ImageRef(
             file,
             frame=record.get("video_frame"),
-            width=int(record.get("width") or 0) or None,
-            height=int(record.get("height") or 0) or None,
-            id=record["id"],
+            width=int(float(record.get("width") or 0)) or None,
+            height=int(float(record.get("height") or 0)) or None,
+            id=identifier(record["id"]),
             video=next((str(record[key]) for key in ("video", "video_id", "vid_id") if key in record), None),
             time=record.get("time"),
         )
@@ -168,7 +181,7 @@ def _read_triples(animals: list[Record], posed: dict[Any, Record], skeleton: Ske
     groups: dict[Any, list[int]] = {}
     for row, animal in enumerate(animals):
         if animal.get("keypoints"):
-            groups.setdefault(animal.get("category_id"), []).append(row)
+            groups.setdefault(animal["category_id"], []).append(row)
     for key, rows in groups.items():
         order = skeleton.indices(_names(posed[key]) if key in posed else skeleton.names)
         for animal in (animals[row] for row in rows):
@@ -178,7 +191,7 @@ def _read_triples(animals: list[Record], posed: dict[Any, Record], skeleton: Ske
                     f"but {len(order)} keypoints need {3 * len(order)}"
                 )
         values = np.array([animals[row]["keypoints"] for row in rows], dtype=float)
-        triples[np.ix_(rows, order)] = values.reshape(len(rows), -1, 3)
+        triples[np.array(rows)[:, None], order] = values.reshape(len(rows), -1, 3)
     return triples
 
 

@@ -8,17 +8,19 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, unnamed_skeleton
-from alula.formats.coco import Record, coco_boxes, image_ids, image_positions, read_boxes
+from alula.formats.coco import Record, coco_boxes, identifier, image_ids, image_positions, read_boxes
 from alula.formats.jsonfile import write_json
 
 
 def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
     """Predictions on `truth`'s images and in its skeleton. Results of other categories are left out."""
     if "category_id" in truth.extras:
-        wanted = {None, *truth.extras["category_id"].tolist()}
-        kept = [record for record in records if record.get("category_id") in wanted]
+        wanted = set(truth.extras["category_id"].tolist())
+        kept = [
+            record for record in records if "category_id" not in record or identifier(record["category_id"]) in wanted
+        ]
         if records and not kept:
-            raise AlulaError(f"{path}: no result has a category_id of the labels, {sorted(wanted - {None})}")
+            raise AlulaError(f"{path}: no result has a category_id of the labels, {sorted(wanted)}")
         records = kept
     count = len(truth.skeleton)
     posed = any("keypoints" in record for record in records) or not records
@@ -37,7 +39,7 @@ def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
         triples[..., 2] if posed else None,
         {
             "score": np.array([record.get("score", 1.0) for record in records], dtype=float),
-            "category_id": np.array([record.get("category_id", 1) for record in records]),
+            "category_id": np.array([identifier(record.get("category_id", 1)) for record in records]),
         },
     )
 
@@ -49,7 +51,7 @@ def numbered_images(records: list[Record], path: Path, skeleton: Skeleton | None
         raise AlulaError(f"{path}: is a list without keypoints; boxes can only be read with the labels of their images")
     if skeleton is None and count == 17:
         skeleton = load_skeleton("coco")
-    numbers = dict.fromkeys(record["image_id"] for record in records)
+    numbers = dict.fromkeys(identifier(record["image_id"]) for record in records)
     images = [ImageRef(path.absolute().parent / f"{number}.jpg", id=number) for number in numbers]
     return assemble(unnamed_skeleton(count, skeleton, path), images, [], [])
 

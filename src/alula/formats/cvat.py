@@ -104,7 +104,7 @@ def _track_animals(root: Element, path: Path) -> Iterator[_Animal]:
 def _images(entries: list[Element], folders: Sequence[Path]) -> list[ImageRef]:
     # The frames of a video task are listed without the suffix that their files have.
     names = [re.sub(r"^(frame_\d+)$", r"\1.PNG", entry.attrib["name"]) for entry in entries]
-    paths = {}
+    paths: dict[int, Path] = {}
     for subset in {entry.get("subset", "") for entry in entries}:
         places = [place for place, entry in enumerate(entries) if entry.get("subset", "") == subset]
         homes = [folders[0] / "images" / subset, *folders] if subset else folders

@@ -44,10 +44,10 @@ def load_dlc(path: Path, folders: Sequence[Path]) -> Labels:
     if path.suffix.lower() in (".h5", ".hdf5"):
         from alula.formats.pandas_hdf import read_frame
 
-        rows, columns, values = read_frame(path)
+        keys, columns, values = read_frame(path)
     else:
-        rows, columns, values = read_csv(path)
-    rows, values = _without_repeats(["/".join(row).replace("\\", "/") for row in rows], values, path)
+        keys, columns, values = read_csv(path)
+    rows, values = _without_repeats(["/".join(key).replace("\\", "/") for key in keys], values, path)
     individuals, names, grid = _unfold(columns, values, path)
     skeleton = skeleton_for(names, path)
     scored = any(key[-1] == "likelihood" for key in columns)

@@ -3,7 +3,7 @@
 import csv
 from array import array
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, islice, zip_longest
+from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +20,12 @@ _COORDINATES = {"x", "y", "likelihood", "visible"}
 
 
 def find_separator(path: Path) -> str | None:
-    """The separator of the `coords` header row, or None if this is another kind of table."""
+    """The separator of the header rows, or None if this is another kind of table."""
     with open_text(path) as file:
         for line in islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEADER_WITHIN):
             for separator in ",;\t|":
                 cells = [cell.strip().strip('"').lower() for cell in line.split(separator)]
-                if next(filter(None, cells), "") == "coords" and "x" in cells:
+                if len(cells) > 1 and {"bodyparts", "coords"} & set(cells):
                     return separator
     return None
 
@@ -74,23 +74,23 @@ def write_csv(path: Path, rows: Sequence[Key] | range, columns: Sequence[Key], l
 def _read_header(reader: Iterator[list[str]], path: Path) -> tuple[dict[int, Key], int, int]:
     """The key of each column of coordinates, where the row keys end, and the number of columns."""
     header: dict[str, list[str]] = {}
-    for cells in reader:
+    for cells in islice(reader, _HEADER_WITHIN):
         cells = [from_text(cell.strip()) for cell in cells]
         place, name = next(((place, cell.lower()) for place, cell in enumerate(cells) if cell), (0, ""))
         header[name] = [""] * (place + 1) + cells[place + 1 :]
         if name == "coords":
             break
-    if "bodyparts" not in header:
-        raise AlulaError(f"{path}: has no 'bodyparts' header row above its 'coords' row")
-    coordinates = [cell.lower() for cell in header["coords"]]
+    coordinates = [cell.lower() for cell in header.get("coords", [])]
+    if "bodyparts" not in header or "x" not in coordinates:
+        raise AlulaError(f"{path}: needs a row that starts with 'bodyparts', and then one with 'coords', x and y")
     if "z" in coordinates:
         raise AlulaError(f"{path}: holds 3D positions, not pixels")
-    # A merged cell is saved in its first column only.
-    levels = [
-        accumulate((cell for cell, _ in zip_longest(header[name], coordinates)), lambda last, cell: cell or last)
-        for name in ("individuals", "bodyparts")
-        if name in header
-    ]
+    levels = [_unmerged(header[name], len(coordinates)) for name in ("individuals", "bodyparts") if name in header]
     keys = enumerate(zip(*levels, coordinates, strict=False))
     columns = {place: ("", *key) for place, key in keys if key[-1] in _COORDINATES}
     return columns, min(columns), max(map(len, header.values()))
+
+
+def _unmerged(cells: list[str], width: int) -> Iterator[str]:
+    """A merged cell is saved in its first column only."""
+    return accumulate(cells + [""] * (width - len(cells)), lambda last, cell: cell or last)

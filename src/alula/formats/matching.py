@@ -25,8 +25,8 @@ def match_images(predictions: Labels, truth: Labels, source: Path) -> Labels:
     # For each labelled image, the candidates that agree the furthest.
     best: dict[int, tuple[int, list[int]]] = {}
     for own, image in enumerate(predictions.images):
-        key = next((key for key in _keys(image) if key in owners), None)
-        if key is None:
+        key = next((key for key in _keys(image) if key in owners), ())
+        if not key:
             continue
         if len(owners[key]) > 1:
             raise AlulaError(f"{source}: {image.path} could be any of {len(owners[key])} labelled images of that name")

@@ -22,7 +22,7 @@ def read_frame(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
             raise AlulaError(f"{path}: neither a DeepLabCut table nor a SLEAP analysis file")
         if "table" in group:
             table = group["table"][()]
-            rows = [(text(value),) for value in table["index"].tolist()]
+            rows: list[Key] = [(text(value),) for value in table["index"].tolist()]
             names = [name for name in table.dtype.names if name.startswith("values_block")]
             blocks = [(_listed_keys(group["table"].attrs[f"{name}_kind"]), table[name]) for name in names]
         else:
@@ -52,7 +52,7 @@ def _listed_keys(pickled: bytes) -> list[Key]:
     """The tuples of strings in a pickled list, picked from its text. Nothing is built or called."""
     keys: list[Key] = []
     strings: list[str] = []
-    remembered = {}
+    remembered: dict[object, str] = {}
     for operation, argument, _ in pickletools.genops(bytes(pickled)):
         if operation.name in ("UNICODE", "STRING", "GET"):
             strings.append(remembered[argument] if operation.name == "GET" else str(argument))

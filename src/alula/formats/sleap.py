@@ -18,6 +18,7 @@ from alula.core.skeleton import Skeleton, find_pairs, skeleton_for
 from alula.formats.assemble import assemble, track_columns
 from alula.formats.hdf import open_hdf, text
 from alula.formats.paths import locate, locate_videos
+from alula.media.images import read_image
 
 OCCLUDED_KEY = "invisible_points_are_occluded"
 """In a file's provenance: the positions of invisible points are meant, not just left where the editor put them."""
@@ -172,5 +173,5 @@ class _Package:
         if stored.ndim == 3:  # plain RGB pixels
             stored = cv2.imencode(".png", stored[..., ::-1])[1]
         elif self._swapped and self._frames.attrs.get("channels") != 1:
-            stored = cv2.imencode(".png", cv2.imdecode(stored.view(np.uint8), cv2.IMREAD_COLOR)[..., ::-1])[1]
+            stored = cv2.imencode(".png", read_image(self._image.path, stored.tobytes()))[1]  # swaps them back
         return replace(self._image, frame=index, data=stored.tobytes())

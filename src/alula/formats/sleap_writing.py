@@ -63,7 +63,8 @@ def _videos(sio: Any, images: list[ImageRef]) -> tuple[list[Any], list[tuple[Any
         groups.setdefault((image.path,) if is_frame(image) else (image.video, image.width, image.height), []).append(
             place
         )
-    videos, places = [], {}
+    videos: list[Any] = []
+    places: dict[int, tuple[Any, int]] = {}
     for members in groups.values():
         first = images[members[0]]
         source: str | list[str]
