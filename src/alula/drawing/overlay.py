@@ -32,7 +32,7 @@ def draw_poses(image: np.ndarray, poses: Poses, tracks: Sequence[int] | np.ndarr
 
 def stroke_for(size: float) -> float:
     """A line width in pixels that suits an animal `size` pixels across."""
-    return max(size / 220, 0.7)
+    return max((size / 70) ** 0.65, 0.7)
 
 
 def draw_skeleton(
@@ -43,13 +43,13 @@ def draw_skeleton(
     palette = SIDES if colour is None else (colour,) * len(SIDES)
     edges = skeleton.edge_indices
     drawn = known[edges].all(-1)
-    segments, sides, width = points[edges[drawn]], edge_sides(skeleton)[drawn], max(round(stroke), 1)
+    segments, sides, width = points[edges[drawn]], edge_sides(skeleton)[drawn], max(round(stroke * 0.8), 1)
     if stroke >= 1:  # a dark edge keeps white lines clear of a white sky, but would bury a tiny animal
         draw_lines(canvas, segments, INK, width + 1)
     for side, side_colour in enumerate(palette):
         draw_lines(canvas, segments[sides == side], side_colour, width)
     for centre, side in zip(_fixed(points[known]).tolist(), keypoint_sides(skeleton)[known], strict=True):
-        for radius, fill in ((stroke * 1.7 + 0.8, INK), (stroke * 1.7, palette[side])):
+        for radius, fill in ((stroke * 1.3 + 0.8, INK), (stroke * 1.3, palette[side])):
             cv2.circle(canvas, centre, round(radius * 2**_SHIFT), fill, cv2.FILLED, cv2.LINE_AA, _SHIFT)
 
 
@@ -77,7 +77,7 @@ def _draw_track(canvas: np.ndarray, box: np.ndarray, track: int, stroke: float) 
     corners = box[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     arms = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * box_sizes(box).min() * 0.15
     brackets = np.stack([corners + arms * [1, 0], corners, corners + arms * [0, 1]], axis=1)
-    draw_lines(canvas, brackets, colour, max(round(stroke * 0.7), 1))
+    draw_lines(canvas, brackets, colour, max(round(stroke * 0.6), 1))
     draw_text(canvas, str(track), box[:2].tolist(), max(round(max(canvas.shape) / 80), 11), INK, colour)
 
 

@@ -1,8 +1,9 @@
-"""Sheets of crops: labels, the worst predictions, and several models beside the truth."""
+"""Sheets of crops: labels, the worst predictions, heatmaps, and several models beside the truth."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_crop
@@ -11,11 +12,12 @@ from alula.drawing.colours import ERROR, INK, MIDDLE, TRUTH
 from alula.drawing.overlay import draw_lines, draw_skeleton, draw_text, stroke_for
 from alula.media.images import write_image
 from alula.media.sources import load_images
-from alula.metrics.pck import longer_sides, relative_errors
+from alula.metrics.pck import mean_errors
 
 TILE = Preprocessing(width=288, height=288, padding=1.2)
 _GAP = 4
-_STROKE = stroke_for(TILE.width)
+_HEAT_WIDTH = 160
+_STROKE = stroke_for(TILE.width / 1.5)
 
 
 def contact_sheet(tiles: Sequence[np.ndarray], captions: Sequence[str] = (), columns: int = 6) -> np.ndarray:
@@ -44,7 +46,7 @@ def label_sheet(labels: Labels, rows: np.ndarray, path: Path, captions: Sequence
 
 def worst_cases(labels: Labels, keypoints: np.ndarray, path: Path, count: int = 24) -> None:
     """Write a sheet of the animals with the largest mean error. A red line joins each point to its green label."""
-    errors = _mean_errors(labels, keypoints)
+    errors = mean_errors(labels, keypoints)
     rows = np.argsort(-errors, kind="stable")[: min(count, int((errors >= 0).sum()))]
     tiles = [_against_truth(labels, keypoints, *crop) for crop in _crops(labels, rows)]
     write_image(path, contact_sheet(tiles, [f"{errors[row]:.2f}  {_name(labels, row)}" for row in rows]))
@@ -52,10 +54,8 @@ def worst_cases(labels: Labels, keypoints: np.ndarray, path: Path, count: int = 
 
 def side_by_side(labels: Labels, predictions: Mapping[str, np.ndarray], path: Path, count: int = 8) -> None:
     """Write a row an animal, from the easiest to the hardest: its labels, then each model's (N, K, 2) points."""
-    errors = {name: _mean_errors(labels, keypoints) for name, keypoints in predictions.items()}
-    overall = np.mean(list(errors.values()), axis=0)
-    ranked = np.argsort(overall, kind="stable")[int((overall < 0).sum()) :]
-    rows = ranked[np.linspace(0, len(ranked) - 1, min(count, len(ranked))).round().astype(int)]
+    errors = {name: mean_errors(labels, keypoints) for name, keypoints in predictions.items()}
+    rows = easy_to_hard(np.mean(list(errors.values()), axis=0), count)
     tiles, captions = [], []
     for row, tile, transform in _crops(labels, rows):
         answers = [_against_truth(labels, points, row, tile.copy(), transform) for points in predictions.values()]
@@ -65,11 +65,23 @@ def side_by_side(labels: Labels, predictions: Mapping[str, np.ndarray], path: Pa
     write_image(path, contact_sheet(tiles, captions, columns=len(predictions) + 1))
 
 
-def _mean_errors(labels: Labels, keypoints: np.ndarray) -> np.ndarray:
-    """(N,) as a share of the box, each point's capped at 1; -1 for an animal without labels."""
-    errors = np.minimum(relative_errors(keypoints, labels.keypoints, longer_sides(labels)), 1)
-    counts = (~np.isnan(errors)).sum(1)
-    return np.where(counts > 0, np.nansum(errors, axis=1) / np.maximum(counts, 1), -1)
+def heatmap_sheet(crop: np.ndarray, maps: np.ndarray, captions: Sequence[str]) -> np.ndarray:
+    """A tile for each of the (K, h, w) maps, from 0 to 1, glowing over the crop that they cover."""
+    size = (_HEAT_WIDTH, _HEAT_WIDTH * crop.shape[0] // crop.shape[1])
+    grey = cv2.cvtColor(cv2.resize(crop, size, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)[..., None] * 0.6
+    tiles = []
+    for heat in maps:
+        level = cv2.resize(heat, size).clip(0, 1)
+        colours = cv2.applyColorMap((level * 255).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+        cover = np.minimum(level * 4, 0.9)[..., None]
+        tiles.append((grey * (1 - cover) + colours * cover).astype(np.uint8))
+    return contact_sheet(tiles, captions, columns=9)
+
+
+def easy_to_hard(errors: np.ndarray, count: int) -> np.ndarray:
+    """`count` rows spread evenly from the lowest of `mean_errors` to the highest."""
+    ranked = np.argsort(errors, kind="stable")[int((errors < 0).sum()) :]
+    return ranked[np.linspace(0, len(ranked) - 1, min(count, len(ranked))).round().astype(int)]
 
 
 def _crops(labels: Labels, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:

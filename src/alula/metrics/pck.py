@@ -42,6 +42,13 @@ def pck(predicted: np.ndarray, truth: np.ndarray, sizes: np.ndarray, threshold: 
     return float("nan") if np.isnan(shares).all() else float(np.nanmean(shares))
 
 
+def mean_errors(labels: Labels, keypoints: np.ndarray) -> np.ndarray:
+    """(N,) each animal's mean error as a share of the box, each point's capped at 1; -1 without labels."""
+    errors = np.minimum(relative_errors(keypoints, labels.keypoints, longer_sides(labels)), 1)
+    counts = (~np.isnan(errors)).sum(1)
+    return np.where(counts > 0, np.nansum(errors, axis=1) / np.maximum(counts, 1), -1)
+
+
 def are_right(labels: Labels, keypoints: np.ndarray) -> np.ndarray:
     """(N, K) whether each point lies within `RIGHT` of its label."""
     return relative_errors(keypoints, labels.keypoints, longer_sides(labels)) < RIGHT
