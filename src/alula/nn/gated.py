@@ -1,5 +1,10 @@
-"""The Gated LS-Block (Eq. 1 to 3 of the Gated-HRNet paper) and its two forms of large-small convolution."""
+"""The Gated LS-Block (Eq. 1 to 3 of the Gated-HRNet paper) and its two forms of large-small convolution.
 
+Under `torch.jit.trace` the same function is spelled with plain convolutions and no splitting or joining of channels.
+OpenVINO then keeps one memory layout throughout, which halves a block's time.
+"""
+
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 import torch
@@ -12,19 +17,20 @@ from alula.nn.layers import ChannelNorm, conv_bn
 _SHARING = 8  # channels that use one dynamic kernel
 
 
-def aggregate(x: Tensor, kernels: Tensor) -> Tensor:
-    """Filter (N, C, H, W) with a 3x3 kernel of each pixel's own, given as (N, 9 G, H, W).
-
-    Kernel g is channels 9g to 9g + 8, row by row, and filters the channels i with i mod G = g.
-    """
-    height, width = x.shape[-2:]
+def _shifts(x: Tensor) -> Iterator[Tensor]:
+    """The map as each of a 3x3 kernel's taps sees it, row by row."""
+    height, width = int(x.shape[2]), int(x.shape[3])
     padded = F.pad(x, (1, 1, 1, 1))
-    taps = (
-        padded[..., tap // 3 : tap // 3 + height, tap % 3 : tap % 3 + width]
-        * torch.cat([kernels[:, tap::9]] * _SHARING, 1)
-        for tap in range(9)
-    )
-    return sum(taps, next(taps))
+    return (padded[..., row : row + height, column : column + width] for row in range(3) for column in range(3))
+
+
+def _total(terms: Iterator[Tensor]) -> Tensor:
+    return sum(terms, next(terms))
+
+
+def _shared(x: Tensor, axis: int) -> Tensor:
+    """From an entry for each kernel to one for each channel. Of G kernels, channel i uses number i mod G."""
+    return torch.cat([x] * _SHARING, axis)
 
 
 class LSConv(nn.Module):
@@ -45,8 +51,33 @@ class LSConv(nn.Module):
         self.norm = nn.BatchNorm2d(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        kernels = self.kernel_norm(self.kernels(self.perceive(x)))
-        return self.norm(aggregate(x, kernels.to(x.dtype))) + x
+        aggregate = self._aggregate_traced if torch.jit.is_tracing() else self._aggregate
+        return self.norm(aggregate(x, self.perceive(x))) + x
+
+    def _aggregate(self, x: Tensor, view: Tensor) -> Tensor:
+        kernels = self.kernel_norm(self.kernels(view)).to(x.dtype)  # kernel g is channels 9g to 9g + 8
+        return _total(shift * _shared(kernels[:, tap::9], 1) for tap, shift in enumerate(_shifts(x)))
+
+    def _aggregate_traced(self, x: Tensor, view: Tensor) -> Tensor:
+        """Filters with the raw kernels, each tap made at full width, and applies the group norm to the result."""
+
+        def kernel_means(maps: Tensor) -> Tensor:
+            return maps.mean((2, 3)).unflatten(1, (-1, 9)).mean(2)[..., None, None]
+
+        def static(taps: Tensor) -> Tensor:
+            return F.conv2d(x, _shared(taps.view(-1, 1, 3, 3), 0), padding=1, groups=int(x.shape[1]))
+
+        norm = self.kernel_norm
+        mean = kernel_means(self.kernels(view.mean((2, 3), keepdim=True)))
+        centred = self.kernels(view) - mean.repeat_interleave(9, 1)
+        scale = torch.rsqrt(kernel_means(centred * centred) + norm.eps)
+        weight = self.kernels.weight * norm.weight.view(-1, 1, 1, 1)
+        bias = self.kernels.get_parameter("bias") * norm.weight
+        raw = _total(
+            shift * F.conv2d(view, _shared(weight[tap::9], 0), _shared(bias[tap::9], 0))
+            for tap, shift in enumerate(_shifts(x))
+        )
+        return (raw - static(norm.weight) * _shared(mean, 1)) * _shared(scale, 1) + static(norm.bias)
 
 
 class DecomposedConv(nn.Sequential):
@@ -95,6 +126,24 @@ class GatedLSBlock(nn.Module):
         self.project = nn.Conv2d(hidden, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.jit.is_tracing():
+            return self._forward_traced(x)
         gate, identity, mixed = self.expand(self.norm(x)).split(self.sizes, 1)
         content = torch.cat([identity, self.conv(mixed)], 1)
         return x + self.project(F.gelu(gate) * content if self.gated else F.gelu(content))
+
+    def _forward_traced(self, x: Tensor) -> Tensor:
+        """The identity channels and the mixed ones each have their own slices of the two 1x1 convolutions."""
+        normal, (gates, identity, mixed) = self.norm(x), self.sizes
+
+        def expanded(start: int, stop: int) -> Tensor:
+            return F.conv2d(normal, self.expand.weight[start:stop], self.expand.get_parameter("bias")[start:stop])
+
+        def branch(start: int, stop: int, mix: Callable[[Tensor], Tensor], bias: Tensor | None = None) -> Tensor:
+            content = mix(expanded(gates + start, gates + stop))
+            hidden = F.gelu(expanded(start, stop)) * content if self.gated else F.gelu(content)
+            return F.conv2d(hidden, self.project.weight[:, start:stop], bias)
+
+        if identity:
+            x = branch(0, identity, lambda content: content) + x
+        return branch(identity, identity + mixed, self.conv, self.project.bias) + x

@@ -1,5 +1,6 @@
 """Small layers that several networks share."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -31,4 +32,8 @@ class ChannelNorm(nn.LayerNorm):
         super().__init__(channels, eps=1e-6)
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.jit.is_tracing():  # OpenVINO would really transpose the map, twice
+            centred = x - x.mean(1, keepdim=True)
+            normal = centred * torch.rsqrt((centred * centred).mean(1, keepdim=True) + self.eps)
+            return normal * self.weight[:, None, None] + self.bias[:, None, None]
         return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
