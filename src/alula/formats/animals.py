@@ -41,7 +41,8 @@ def iter_animals(path: Path, skeleton: Skeleton) -> Iterator[Animals]:
     """A table in Alula's own row order, a piece at a time."""
     import pyarrow as pa
 
-    count, rest = len(skeleton), []
+    count = len(skeleton)
+    rest: list[pa.RecordBatch] = []
     for batch in read_columns(path, schema(POSE_COLUMNS), POSE_COLUMNS):
         batch = pa.concat_batches([*rest, batch])
         whole = len(batch) - len(batch) % count

@@ -1,10 +1,11 @@
 """The folder that `alula predict` and `alula lift` write: two tables, a record of the run, and overlays."""
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -46,6 +47,9 @@ class Source(BaseModel):
     tracks: int = 0
     overlay: str | None = None  # relative to the run's folder; a video's first frame is the first one read
     error: str | None = None  # why it was skipped, or with `frames` above 0, cut short
+
+
+Line = TypeVar("Line", bound=Source)
 
 
 class Record(BaseModel):
@@ -100,7 +104,9 @@ class Run:
 
 def load_run(folder: str | Path) -> Run:
     folder = Path(folder)
-    return Run(folder, read_record(folder), read_sources(folder))
+    record = read_record(folder)
+    latest = {source.name: source for source in read_sources(folder, Source)}  # a skipped file may be tried again
+    return Run(folder, record, list(latest.values()))
 
 
 def save_run(folder: Path, skeleton: Skeleton, settings: dict[str, Any], sources: list[Source]) -> None:
@@ -121,15 +127,16 @@ def read_record(folder: Path) -> Record:
 
 
 def write_record(folder: Path, record: Record) -> None:
+    # A line for each entry: indenting the skeleton's prior would take tens of thousands.
+    lines = (f' "{key}": {json.dumps(value)}' for key, value in record.model_dump(mode="json").items())
     with atomic_write(folder / RECORD) as temporary:
-        temporary.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+        temporary.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
-def read_sources(folder: Path) -> list[Source]:
-    """A source that was tried again appears once. A last line that an interruption tore is left out."""
+def read_sources(folder: Path, kind: type[Line]) -> list[Line]:
+    """The lines of `sources.jsonl`, less a last one that an interruption tore."""
     path = folder / SOURCES
     try:
-        sources = [Source.model_validate_json(line) for line in path.read_bytes().split(b"\n")[:-1]]
+        return [kind.model_validate_json(line) for line in path.read_bytes().split(b"\n")[:-1]]
     except ValueError as error:
         raise AlulaError(f"{path}: cannot be read: {error}") from error
-    return list({source.name: source for source in sources}.values())

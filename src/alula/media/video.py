@@ -99,7 +99,8 @@ class VideoWriter:
             self._stream.pix_fmt = "yuv420p"
             self._stream.time_base = self._stream.codec_context.time_base = _TICK
             self._stream.codec_context.colorspace = 6  # BT.601, which OpenCV converts to
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), format="yuv420p")
+        planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
+        frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts = self._last = max(round(time / _TICK), self._last + 1)
         frame.time_base = _TICK
         self._mux(self._stream.encode(frame))
@@ -152,9 +153,11 @@ def _decode(path: str | Path) -> Iterator[tuple[float, av.VideoFrame]]:
         stream.thread_type = "AUTO"
         step = 1 / _rate(stream)
         origin = (stream.start_time or 0) * (stream.time_base or 0)
+        # AVI has no presentation times. It numbers its packets, and its header counts those the camera dropped too.
+        is_avi = container.format.name == "avi"
         time, packets, count, damaged = -step, 0, 0, 0
         for packet in container.demux(stream):
-            packets += packet.size > 0
+            packets = max(packets, packet.dts + 1) if is_avi and packet.dts is not None else packets + (packet.size > 0)
             try:
                 frames = [] if packet.is_corrupt else stream.decode(packet)
                 damaged += packet.is_corrupt
@@ -162,10 +165,9 @@ def _decode(path: str | Path) -> Iterator[tuple[float, av.VideoFrame]]:
                 damaged += 1
                 continue
             for frame in frames:
-                # AVI has no presentation times: its packets' times, in order, are those of the frames.
-                ticks = frame.dts if container.format.name == "avi" else frame.pts
+                ticks = frame.dts if is_avi else frame.pts
                 stamp = time if ticks is None else float(ticks * (stream.time_base or 0) - origin)
-                if count == 0 and ticks is not None and container.format.name == "avi":
+                if count == 0 and ticks is not None and is_avi:
                     origin, stamp = origin + Fraction(stamp), 0.0
                 time = stamp if stamp > time or (count == 0 and ticks is not None) else time + step
                 count += 1

@@ -1,0 +1,88 @@
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+if TYPE_CHECKING:
+    from alula.formats.run import Run
+
+SOME_FILES_FAILED = 3
+_LISTED = 20
+_FIND, _VIDEO, _RUN = "Finding animals", "Video", "Running"
+
+
+def command(
+    inputs: Annotated[list[Path], Argument(help="Photos, videos, and folders of them at any depth.")],
+    out: Annotated[Path, Option("--out", "-o", help="The folder to write. The same command resumes it.")],
+    model: Annotated[str, Option(help="A bundled model's name, a model folder or a hub id.")] = "bird",
+    render: Annotated[bool, Option(help="Draw overlay images and videos.")] = True,
+    lift: Annotated[bool, Option("--3d/--no-3d", help="Lift the poses to 3D.")] = True,
+    method: Annotated[str, Option(help="How to lift: anatomical or paper.")] = "anatomical",
+    parquet: Annotated[bool, Option("--parquet", help="Also write the tables as Parquet.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Discard the run that the folder holds.")] = False,
+    boxes: Annotated[
+        Path | None, Option(help="Labels whose boxes replace the detector.", rich_help_panel=_FIND)
+    ] = None,
+    whole_image: Annotated[
+        bool, Option("--whole-image", help="Take each image as one animal's box.", rich_help_panel=_FIND)
+    ] = False,
+    detector: Annotated[str | None, Option(help="A transformers detection model.", rich_help_panel=_FIND)] = None,
+    max_animals: Annotated[int | None, Option(help="The most animals in a file.", rich_help_panel=_FIND)] = None,
+    min_size: Annotated[
+        float | None, Option(help="Pixels across the smallest animal: 60 up to 1080p.", rich_help_panel=_FIND)
+    ] = None,
+    region: Annotated[
+        tuple[int, int, int, int] | None,
+        Option(metavar="X1 Y1 X2 Y2", help="Look only here, in pixels.", rich_help_panel=_FIND),
+    ] = None,
+    start: Annotated[float | None, Option(help="Seconds into each video to begin.", rich_help_panel=_VIDEO)] = None,
+    end: Annotated[float | None, Option(help="Seconds into each video to stop.", rich_help_panel=_VIDEO)] = None,
+    capture_fps: Annotated[
+        float | None, Option(help="The rate at which slow motion was filmed.", rich_help_panel=_VIDEO)
+    ] = None,
+    smooth: Annotated[
+        bool, Option("--smooth", help="Remove jitter and fill short gaps.", rich_help_panel=_VIDEO)
+    ] = False,
+    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=_RUN)] = "auto",
+    precision: Annotated[str, Option(help="auto, f32, half or int8.", rich_help_panel=_RUN)] = "auto",
+    compile: Annotated[
+        bool, Option("--compile", help="On a GPU, spend a minute on faster kernels.", rich_help_panel=_RUN)
+    ] = False,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread files over a Ray cluster.", rich_help_panel=_RUN)
+    ] = None,
+) -> None:
+    """Find keypoints, tracks and 3D skeletons in photos and videos."""
+    arguments = dict(locals())
+    from alula.core.settings import validate
+    from alula.pipeline.options import Options
+    from alula.pipeline.predict import predict_files
+
+    options = validate(Options, {name: arguments[name] for name in Options.model_fields}, "options")
+    run = predict_files(
+        inputs,
+        out,
+        options,
+        device=device,
+        compile=compile,
+        parquet=parquet,
+        overwrite=overwrite,
+        ray=ray,
+        progress=True,
+    )
+    summarise(run, out)
+
+
+def summarise(run: "Run", out: Path) -> None:
+    """Say what was found and where it is, and exit with a status that tells whether every file was read."""
+    read = [source for source in run.sources if source.frames]
+    frames, tracks = sum(source.frames for source in read), sum(source.tracks for source in read)
+    print(f"Files read: {len(read):,}. Frames: {frames:,}. Animals tracked: {tracks:,}.")
+    print(f"Wrote {out / 'poses.csv'}. Open {out / 'report.html'} to look at it.")
+    for source in run.failed[:_LISTED]:
+        print(f"{'Incomplete' if source.frames else 'Skipped'}: {source.error}", file=sys.stderr)
+    if len(run.failed) > _LISTED:
+        print(f"... and {len(run.failed) - _LISTED:,} more, listed in the report", file=sys.stderr)
+    if run.failed:
+        raise Exit(SOME_FILES_FAILED)

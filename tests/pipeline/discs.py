@@ -1,0 +1,111 @@
+"""Coloured discs as animals, and stand-ins for the networks that find them by colour.
+
+The stand-ins see only pixels, as the real ones do, and share their weaknesses: the detector misnames what is small
+in its input, and the pose network takes whichever disc is nearest the middle of its crop.
+"""
+
+import os
+import signal
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.skeleton import CARD, Skeleton, load_skeleton
+from alula.media.video import VideoWriter
+from alula.pipeline import cluster
+from alula.pipeline.model import Model
+
+HUES = (0, 30, 60, 90, 120, 150)
+COLOURS = cv2.cvtColor(np.array([[[hue, 255, 255] for hue in HUES]], np.uint8), cv2.COLOR_HSV2RGB)[0].tolist()
+PAIR = Skeleton(names=["head", "=thorax"])
+_PROCESS = cluster._process
+
+
+def draw(discs, size=(320, 180)):
+    """An image of `discs`, which maps a colour's number to x, y and radius."""
+    image = np.full((size[1], size[0], 3), 110, np.uint8)
+    for number, (x, y, radius) in discs.items():
+        cv2.circle(image, (round(x), round(y)), round(radius), COLOURS[number], cv2.FILLED)
+    return image
+
+
+def write_clip(path, script, times=None, size=(320, 180)):
+    with VideoWriter(path, quality=16) as writer:
+        for index, discs in enumerate(script):
+            writer.write(draw(discs, size), index / 30 if times is None else times[index])
+    return path
+
+
+def find_discs(image):
+    hsv = cv2.cvtColor(image, cv2.COLOR_RGB2HSV)
+    boxes = []
+    for hue in HUES:
+        mask = cv2.inRange(hsv, (max(hue - 5, 0), 200, 200), (hue + 5, 255, 255))
+        if cv2.countNonZero(mask) > 40:
+            patches = cv2.connectedComponentsWithStats(mask)[2][1:]
+            boxes += [[x, y, x + width, y + height] for x, y, width, height, area in patches if area > 40]
+    return np.reshape(boxes, (-1, 4)) - 0.5
+
+
+class DiscDetector:
+    threshold = 0.5
+
+    def __init__(self, whole_frame=False):
+        self.whole_frame, self.sides = whole_frame, []
+
+    def scan(self, image, side):
+        self.sides.append(side)
+        boxes = find_discs(image)
+        apparent = box_sizes(boxes).max(1) * side / np.sqrt(image.shape[0] * image.shape[1])
+        scores = np.column_stack([apparent > 35, apparent > 20]) | self.whole_frame
+        return np.column_stack([boxes, 0.95 * scores])
+
+
+class DiscEstimator:
+    device = description = "cpu"
+
+    def __init__(self, folder, skeleton):
+        self.folder, self.skeleton, self.calls = folder, skeleton, 0
+        self.sureness = 0.9
+        self.on_call = lambda calls: None
+        angles = 2 * np.pi * np.arange(len(skeleton)) / len(skeleton)
+        self._template = 0.4 * np.column_stack([np.cos(angles), np.sin(angles)])
+
+    def estimate(self, image, boxes):
+        self.calls += 1
+        self.on_call(self.calls)
+        keypoints, confidence = [], []
+        for box in boxes:
+            x1, y1, x2, y2 = boxes_from(box_centres(box), 1.25 * box_sizes(box).max()).clip(0).astype(int)
+            crop = image[y1:y2, x1:x2]
+            found = find_discs(crop) + np.array([x1, y1, x1, y1]) if crop.size else []
+            best = min(found, key=lambda disc: np.hypot(*box_centres(disc - box)), default=box)
+            keypoints.append(box_centres(best) + self._template * box_sizes(best))
+            confidence.append(np.full(len(self.skeleton), self.sureness if len(found) else 0.02))
+        shape = len(boxes), len(self.skeleton)
+        return np.reshape(keypoints, (*shape, 2)), np.reshape(confidence, shape)
+
+
+def disc_model(folder, skeleton="bird", whole_frame=False):
+    folder = Path(folder)
+    folder.mkdir(exist_ok=True)
+    (folder / CARD).touch()
+    model, detector = Model(DiscEstimator(folder, load_skeleton(skeleton))), DiscDetector(whole_frame)
+    model.detector = lambda: detector
+    return model
+
+
+def die_at(call):
+    return lambda calls: calls == call and os.kill(os.getpid(), signal.SIGKILL)
+
+
+def process_and_die_once(job, options, *arguments):
+    """A Ray task whose first worker to get a video is killed in the middle of it."""
+    model, marker = disc_model(options.model), options.model / "died"
+    if job[0].path.suffix == ".mp4" and not marker.exists():
+        marker.touch()
+        model.estimator.on_call = die_at(20)
+    cluster._load_once = lambda *_, **__: model
+    return _PROCESS(job, options, *arguments)

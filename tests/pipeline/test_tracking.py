@@ -1,0 +1,123 @@
+import discs
+import numpy as np
+import pytest
+
+from alula.media.video import Frame
+from alula.pipeline.linking import link
+from alula.pipeline.search import Search
+from alula.pipeline.tracking import find_tracklets
+
+FINDERS = pytest.mark.parametrize("finder", [False, True], ids=["key frames", "own finder and two keypoints"])
+
+
+def track(script, tmp_path, finder=False, max_animals=None, size=(320, 180), edit=None, sureness=0.9, **settings):
+    """For each frame, the centre of each track; and the model, to count its calls."""
+    model = discs.disc_model(tmp_path, discs.PAIR if finder else "bird", finder)
+    model.estimator.sureness = sureness
+    images = (discs.draw(frame, size) for frame in script)
+    frames = (Frame(i, i / 30, edit(i, image) if edit else image) for i, image in enumerate(images))
+    moments = link(find_tracklets(frames, Search(model.estimator, model.detector, **settings)), max_animals)
+    return [{sighting.track: sighting.centre for sighting in moment.sightings} for moment in moments], model
+
+
+def idf1(script, found):
+    motmetrics = pytest.importorskip("motmetrics")
+    tally = motmetrics.MOTAccumulator(auto_id=True)
+    for truth, tracks in zip(script, found, strict=True):
+        distances = [
+            [np.hypot(*(centre - disc[:2])) / disc[2] for centre in tracks.values()] for disc in truth.values()
+        ]
+        tally.update(list(truth), list(tracks), np.where(np.less(distances, 1), distances, np.nan))
+    return motmetrics.metrics.create().compute(tally, metrics=["idf1"])["idf1"].iloc[0]
+
+
+def numbers(found):
+    return {number for tracks in found for number in tracks}
+
+
+@FINDERS
+def test_five_erratic_animals_keep_their_identities(tmp_path, finder):
+    rng = np.random.default_rng(0)
+    rates, phases = rng.uniform(0.02, 0.07, (5, 2)), rng.uniform(0, 6, (5, 2))
+    paths = [(240, 135) + np.sin(rates * t + phases) * (200, 100) + 5 * np.sin(0.6 * t + phases) for t in range(150)]
+    script = [{number: (*place, 16) for number, place in enumerate(places)} for places in paths]
+    found, _ = track(script, tmp_path, finder, size=(480, 270))
+    assert idf1(script, found) > 0.95
+
+
+@FINDERS
+def test_a_small_fast_animal_whose_boxes_never_overlap_is_one_track(tmp_path, finder):
+    script = [{0: (20 + 26 * t, 60 + 3 * t, 12)} for t in range(22)]
+    found, _ = track(script, tmp_path, finder, size=(640, 180))
+    assert numbers(found) == {0}
+    assert sum(map(len, found)) >= 21
+
+
+@FINDERS
+def test_an_occlusion_keeps_the_identity_and_gets_no_poses(tmp_path, finder):
+    script = [{} if 20 <= t < 32 else {0: (30 + 4 * t, 90, 16)} for t in range(60)]
+    found, _ = track(script, tmp_path, finder)
+    assert [list(tracks) for tracks in found] == [list(frame) for frame in script]
+
+
+@FINDERS
+def test_arrivals_and_departures_are_noticed_in_their_own_frame(tmp_path, finder):
+    script = [({0: (60, 60, 18)} if t < 25 else {}) | ({3: (250, 120, 18)} if t >= 13 else {}) for t in range(45)]
+    found, _ = track(script, tmp_path, finder)
+    assert [len(tracks) for tracks in found] == [len(frame) for frame in script]
+    assert numbers(found) == {0, 1}
+
+
+def test_an_animal_that_arrives_while_the_camera_shakes_is_followed_back(tmp_path):
+    def flicker(index, image):
+        return np.where(image == 110, 80 + 60 * (index % 2), image).astype(np.uint8)
+
+    script = [{0: (100 + t, 90, 18)} if t >= 37 else {} for t in range(70)]
+    found, _ = track(script, tmp_path, edit=flicker)
+    assert [len(tracks) for tracks in found] == [len(frame) for frame in script]
+
+
+def test_the_detector_runs_on_few_frames(tmp_path):
+    found, model = track([{0: (40 + 2 * t, 90, 20)} for t in range(120)], tmp_path)
+    assert all(list(tracks) == [0] for tracks in found)
+    assert len(model.detector().sides) <= 8
+    assert model.estimator.calls <= 130
+
+
+def test_leaves_in_the_wind_give_no_tracks_and_few_looks(tmp_path):
+    def rustle(index, image):
+        image[20:60, 20:60] = 40 + 150 * (index % 2)
+        return image
+
+    found, model = track([{}] * 200, tmp_path, edit=rustle)
+    assert numbers(found) == set()
+    assert len(model.detector().sides) <= 20
+
+
+@FINDERS
+def test_a_glimpse_of_one_frame_counts_only_if_it_is_clear(tmp_path, finder):
+    script = [{0: (90, 90, 20)} if t == 5 else {} for t in range(12)]
+    assert numbers(track(script, tmp_path, finder, sureness=0.55)[0]) == set()
+    assert numbers(track(script, tmp_path, finder, sureness=0.9)[0]) == {0}
+
+
+def test_max_animals_limits_the_numbers_and_keeps_one_through_a_long_absence(tmp_path):
+    script = [{0: (50, 50, 18)} if t < 10 else {0: (270, 130, 18)} if t > 90 else {} for t in range(100)]
+    assert numbers(track(script, tmp_path)[0]) == {0, 1}
+    found, _ = track(script, tmp_path, max_animals=1)
+    assert [list(tracks) for tracks in found] == [list(frame) for frame in script]
+
+
+def test_max_animals_never_invents_animals_and_leaves_out_the_extra(tmp_path):
+    script = [{0: (50, 50, 18), 2: (150, 90, 18), 4: (250, 130, 18)}] * 10
+    assert all(len(tracks) == 2 for tracks in track(script, tmp_path, max_animals=2)[0])
+    assert all(len(tracks) == 3 for tracks in track(script, tmp_path, max_animals=5)[0])
+
+
+@FINDERS
+def test_only_animals_in_the_region_are_tracked(tmp_path, finder):
+    script = [{0: (50, 40, 16), 2: (200 - 3 * t, 120, 16)} for t in range(40)]
+    found, _ = track(script, tmp_path, finder, region=(140, 0, 320, 180))
+    assert numbers(found) == {0}
+    assert np.abs(found[5][0] - (185, 120)).max() < 2
+    assert not any(found[27:])
