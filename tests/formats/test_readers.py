@@ -97,6 +97,9 @@ def test_predictions_find_their_images_by_path(random_labels, tmp_path):
     assert_array_equal(
         load_predictions(save_labels(shuffled, tmp_path / "a.json"), truth).image_index, truth.image_index
     )
+    moved[4] = replace(moved[4], path=tmp_path / "day9" / moved[4].path.name)
+    others = load_predictions(save_labels(replace(truth, images=moved), tmp_path / "c.json"), truth)
+    assert others.image_index.tolist() == [0, 0, 1, 3, 3]
     flat = [replace(image, path=tmp_path / image.path.name) for image in truth.images]
     with pytest.raises(AlulaError, match="could be any of 2"):
         load_predictions(save_labels(replace(truth, images=flat), tmp_path / "b.json"), truth)

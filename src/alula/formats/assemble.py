@@ -1,5 +1,6 @@
 """Making `Labels` from a reader's arrays."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -66,6 +67,12 @@ def unnamed_skeleton(count: int, skeleton: Skeleton | None, source: Path) -> Ske
     if skeleton is not None and len(skeleton) != count:
         raise AlulaError(f"{source}: has {count} keypoints without names, but the skeleton has {len(skeleton)}")
     return skeleton or skeleton_for([f"keypoint_{number}" for number in range(count)], source)
+
+
+def blank_array(shape: tuple[int, ...], source: Path) -> np.ndarray:
+    """NaN, for a reader to fill. A small file can ask for a huge one."""
+    check_bytes(8 * math.prod(shape), source)
+    return np.full(shape, np.nan)
 
 
 def check_bytes(size: int, source: Path) -> None:

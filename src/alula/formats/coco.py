@@ -12,7 +12,7 @@ from alula.core.boxes import box_sizes
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
-from alula.formats.assemble import assemble, corner_boxes, unnamed_skeleton
+from alula.formats.assemble import assemble, blank_array, corner_boxes, unnamed_skeleton
 from alula.formats.jsonfile import write_json
 from alula.formats.paths import locate, relative_name
 
@@ -177,7 +177,7 @@ def _read_images(records: list[Record], folders: Sequence[Path], path: Path) -> 
 
 def _read_triples(animals: list[Record], posed: dict[Any, Record], skeleton: Skeleton, path: Path) -> np.ndarray:
     """(N, K, 3) x, y and flag, in the skeleton's order."""
-    triples = np.full((len(animals), len(skeleton), 3), np.nan)
+    triples = blank_array((len(animals), len(skeleton), 3), path)
     groups: dict[Any, list[int]] = {}
     for row, animal in enumerate(animals):
         if animal.get("keypoints"):

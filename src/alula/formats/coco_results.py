@@ -7,7 +7,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
-from alula.formats.assemble import assemble, unnamed_skeleton
+from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
 from alula.formats.coco import Record, coco_boxes, identifier, image_ids, image_positions, read_boxes
 from alula.formats.jsonfile import write_json
 
@@ -24,7 +24,7 @@ def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
         records = kept
     count = len(truth.skeleton)
     posed = any("keypoints" in record for record in records) or not records
-    triples = np.full((len(records), count, 3), np.nan)
+    triples = blank_array((len(records), count, 3), path)
     for row, record in enumerate(records if posed else []):
         if (size := np.size(record["keypoints"])) != 3 * count:
             raise AlulaError(f"{path}: result {row} has {size} keypoint values, but the labels need {3 * count}")

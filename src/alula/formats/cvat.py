@@ -11,7 +11,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.skeleton import skeleton_for
-from alula.formats.assemble import assemble
+from alula.formats.assemble import assemble, blank_array
 from alula.formats.paths import locate, locate_videos
 
 
@@ -44,7 +44,7 @@ def load_cvat(path: Path, folders: Sequence[Path]) -> Labels:
     skeleton = skeleton_for(names, path, edges=[edge for edge in _edges(root) if set(edge) <= set(used)])
 
     columns = {name: column for column, name in enumerate(names)}
-    keypoints = np.full((len(animals), len(names), 2), np.nan)
+    keypoints = blank_array((len(animals), len(names), 2), path)
     visibility = np.zeros(keypoints.shape[:2], dtype=int)
     boxes = np.full((len(animals), 4), np.nan)
     for row, animal in enumerate(animals):

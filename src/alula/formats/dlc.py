@@ -12,7 +12,7 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.settings import read_settings
 from alula.core.skeleton import skeleton_for
-from alula.formats.assemble import assemble, check_bytes, track_columns
+from alula.formats.assemble import assemble, blank_array, track_columns
 from alula.formats.dlc_csv import read_csv
 from alula.formats.grouping import concatenate
 from alula.formats.paths import locate
@@ -105,9 +105,7 @@ def _unfold(columns: list[Key], values: np.ndarray, path: Path) -> tuple[list[st
         if not {(individual, name, "x"), (individual, name, "y")} <= places.keys():
             raise AlulaError(f"{path}: {name} needs both an x and a y column")
     individuals, names = ({n: i for i, n in enumerate(dict.fromkeys(key[at] for key in places))} for at in (0, 1))
-    shape = len(values), len(individuals), len(names), len(_FIELDS)
-    check_bytes(4 * int(np.prod(shape)), path)
-    grid = np.full(shape, np.nan)
+    grid = blank_array((len(values), len(individuals), len(names), len(_FIELDS)), path)
     for (individual, name, field), place in places.items():
         grid[:, individuals[individual], names[name], _FIELDS.index(field)] = values[:, place]
     return list(individuals), list(names), grid

@@ -11,6 +11,7 @@ from alula.core.labels import ImageRef, Labels
 from alula.formats.frames import is_frame
 
 _DEEPEST = 8
+_NAME_ALONE = 2  # the length of a key without a folder
 
 
 def match_images(predictions: Labels, truth: Labels, source: Path) -> Labels:
@@ -24,9 +25,11 @@ def match_images(predictions: Labels, truth: Labels, source: Path) -> Labels:
             owners.setdefault(key, []).append(position)
     # For each labelled image, the candidates that agree the furthest.
     best: dict[int, tuple[int, list[int]]] = {}
-    for own, image in enumerate(predictions.images):
-        key = next((key for key in _keys(image) if key in owners), ())
-        if not key:
+    keys = [next((key for key in _keys(image) if key in owners), ()) for image in predictions.images]
+    # Once folder names agree anywhere, a file name alone is a coincidence: every video has its img001.png.
+    shortest = _NAME_ALONE + any(len(key) > _NAME_ALONE for key in keys)
+    for own, (image, key) in enumerate(zip(predictions.images, keys, strict=True)):
+        if len(key) < shortest:
             continue
         if len(owners[key]) > 1:
             raise AlulaError(f"{source}: {image.path} could be any of {len(owners[key])} labelled images of that name")

@@ -45,7 +45,13 @@ def locate_videos(names: Sequence[str], folders: Sequence[Path]) -> list[Path]:
 
 def relative_name(path: Path, folder: Path) -> str:
     """How a label file in `folder` refers to `path`."""
-    return Path(os.path.relpath(path, folder)).as_posix()
+    name = absolute_name(path)
+    return Path(os.path.relpath(name, folder)).as_posix() if Path(name).anchor == folder.absolute().anchor else name
+
+
+def absolute_name(path: Path) -> str:
+    """The full path. One from another operating system stays as it is."""
+    return path.as_posix() if _ABSOLUTE.match(path.as_posix()) else path.absolute().as_posix()
 
 
 def _find_moved(names: set[str], folders: Sequence[Path]) -> dict[str, Path]:

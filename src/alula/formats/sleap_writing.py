@@ -9,6 +9,7 @@ from alula.core.files import atomic_write
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.formats.frames import is_frame, with_image_files, with_sizes
 from alula.formats.grouping import animal_slots
+from alula.formats.paths import absolute_name
 from alula.formats.sleap import OCCLUDED_KEY, import_sleap_io
 
 
@@ -69,7 +70,7 @@ def _videos(sio: Any, images: list[ImageRef]) -> tuple[list[Any], list[tuple[Any
         first = images[members[0]]
         source: str | list[str]
         if is_frame(first):
-            source, indices = str(first.path.absolute()), [images[place].frame or 0 for place in members]
+            source, indices = absolute_name(first.path), [images[place].frame or 0 for place in members]
             metadata: dict[str, Any] = {
                 "type": "MediaVideo",
                 "filename": source,
@@ -78,7 +79,7 @@ def _videos(sio: Any, images: list[ImageRef]) -> tuple[list[Any], list[tuple[Any
                 "input_format": "",
             }
         else:
-            source, indices = [str(images[place].path.absolute()) for place in members], list(range(len(members)))
+            source, indices = [absolute_name(images[place].path) for place in members], list(range(len(members)))
             metadata = {"type": "ImageVideo", "filename": source[0], "filenames": source}
             if first.width and first.height:
                 metadata |= {
