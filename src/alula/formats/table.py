@@ -99,6 +99,8 @@ def _read_animals(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> 
     if (keys[["source", "keypoint"]] == "").any(axis=None):
         raise AlulaError(f"{path}: has a row without a source or a keypoint")
     codes, names = pd.factorize(keys["keypoint"])
+    if not len(names) and own is None and wanted is None:
+        raise AlulaError(f"{path}: has no rows below its header")
     matches = (s for s in (own, wanted) if s is not None and (s.indices(names) >= 0).all())
     skeleton = next(matches, None) or skeleton_for(list(names), path)
     keys["repeat"] = keys.groupby(list(keys.columns), sort=False).cumcount()
@@ -106,6 +108,9 @@ def _read_animals(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> 
         row = twice.iloc[0]
         raise AlulaError(f"{path}: {row.source}, frame {row.frame:g}, track {row.track:g} has {row.keypoint} twice")
     animal = keys.groupby(["source", "frame", "track", "repeat"], sort=False).ngroup().to_numpy()
+    alike = names[names.str.normalize("NFKC").str.casefold().duplicated(keep=False)]
+    if len(alike) and len(keys) < (animal.max() + 1) * len(names):
+        raise AlulaError(f"{path}: spells one keypoint in several ways: {', '.join(map(ascii, alike))}")
     return gather(batch, animal, skeleton.indices(names)[codes], len(skeleton), path), skeleton
 
 
