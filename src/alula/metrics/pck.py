@@ -55,8 +55,11 @@ def are_right(labels: Labels, keypoints: np.ndarray) -> np.ndarray:
 
 
 def pckh(labels: Labels, keypoints: np.ndarray, threshold: float) -> float:
-    """MPII's measure: the share of all labelled points, bar pelvis and thorax, within `threshold` head sizes."""
-    counted = ~np.isin(labels.skeleton.names, ["pelvis", "thorax"])
+    """MPII's measure: the share of all labelled points within `threshold` head sizes.
+
+    Pelvis and thorax are left out, unless one is scored alone.
+    """
+    counted = ~np.isin(labels.skeleton.names, ["pelvis", "thorax"]) | (len(labels.skeleton) == 1)
     errors = relative_errors(keypoints, labels.keypoints, labels.extras["head_size"])[:, counted]
     return float(share_under(errors.reshape(-1, 1), threshold)[0])
 

@@ -79,7 +79,8 @@ def evaluate(
     loaded = [model if isinstance(model, Model) else load(model) for model in models]
     read = [_read(Path(path), truth) for path in predictions]
     names = _short_names([*(model.estimator.folder for model in loaded), *map(Path, predictions)])
-    shared = _shared_skeleton(truth.skeleton, [entry.skeleton for entry in (*loaded, *read)], names, source)
+    skeletons = [model.skeleton for model in loaded] + [poses.skeleton for poses in read]
+    shared = _shared_skeleton(truth.skeleton, skeletons, names, source)
     animals = truth.select(_scorable(truth))
     boxed = _boxes(Path(boxes), truth) if boxes else replace(animals, extras={})
 

@@ -9,7 +9,7 @@ MAX_KEYPOINTS_SHOWN = 500_000  # for the photos, and again for the videos
 MAX_BINS = 30_000  # of confidence over time, shared between the videos
 BINS_PER_VIDEO = (10, 600)
 MAX_TRACKS_PER_VIDEO = 50
-LEAST_CERTAIN = 18
+LEAST_CERTAIN = 16
 _STRETCHES = 12  # a video offers one uncertain frame from each, since neighbouring frames look alike
 
 

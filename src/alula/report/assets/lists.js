@@ -55,9 +55,10 @@ class FileList {
 }
 
 function summaryOf(source) {
-  const found = isVideo(source) ? `in ${Math.ceil((100 * source.occupied) / source.frames)}%` : count(source.animals, "animal");
-  const parts = source.animals ? [found, `confidence ${source.score.toFixed(2)}`] : ["no animal"];
-  return (isVideo(source) ? [count(source.frames, "frame"), ...parts] : parts).join(" · ");
+  const frames = count(source.frames, "frame");
+  if (!source.animals) return isVideo(source) ? `no animal in ${frames}` : "no animal";
+  const found = isVideo(source) ? `${source.occupied.toLocaleString("en")} of ${frames}` : count(source.animals, "animal");
+  return `${found} · confidence ${source.score.toFixed(2)}`;
 }
 
 /** Fill a section's table a page at a time, or hide the section if it has no rows. */

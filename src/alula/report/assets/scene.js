@@ -38,25 +38,25 @@ class Scene {
   paint() {
     const { pen, width, height } = prepare(this.canvas);
     const [turn, tilt] = [this.azimuth, this.elevation].map((degrees) => (degrees * Math.PI) / 180);
-    const scale = 0.42 * Math.min(width, height);
+    const scale = 0.4 * Math.min(width, height);
     const project = ([x, y, z]) => {
       const [right, away] = [x * Math.cos(turn) + z * Math.sin(turn), z * Math.cos(turn) - x * Math.sin(turn)];
       const [down, depth] = [y * Math.cos(tilt) - away * Math.sin(tilt), y * Math.sin(tilt) + away * Math.cos(tilt)];
-      return [width / 2 + right * scale, height * 0.47 + down * scale, depth];
+      return [width / 2 + right * scale, height * 0.45 + down * scale, depth];
     };
     const places = this.points.map(({ solid }) => solid?.map((value) => value / this.radius));
 
     // A floor and a shadow give the eye its depth. The floor is level with the camera, not with the real ground.
-    const floor = 0.9;
-    for (let line = -0.9; line < 1; line += 0.3) {
-      stroke(pen, [project([line, floor, -0.9]), project([line, floor, 0.9])], "#93a1b126", 1);
-      stroke(pen, [project([-0.9, floor, line]), project([0.9, floor, line])], "#93a1b126", 1);
+    const floor = 0.8;
+    for (let line = -0.75; line < 0.8; line += 0.25) {
+      stroke(pen, [project([line, floor, -0.75]), project([line, floor, 0.75])], "#93a1b126", 1);
+      stroke(pen, [project([-0.75, floor, line]), project([0.75, floor, line])], "#93a1b126", 1);
     }
     for (const ends of run.edges.map((edge) => edge.map((end) => places[end]))) {
       if (ends.every(Boolean)) stroke(pen, ends.map(([x, , z]) => project([x, floor, z])), "#34404f", 3);
     }
     Object.assign(pen, { fillStyle: theme("muted"), textAlign: "center", textBaseline: "top" });
-    pen.fillText("camera side", ...project([0, floor, -0.97]).slice(0, 2));
+    pen.fillText("camera side", ...project([0, floor, -0.8]).slice(0, 2));
 
     const spots = places.map((place, index) => place && { at: project(place), seen: this.points[index].state === "seen" });
     paintSkeleton(pen, spots, 3);

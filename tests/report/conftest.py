@@ -1,0 +1,63 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from alula.core.skeleton import Skeleton
+from alula.formats import rows
+from alula.formats.run import FRAMES, POSES, save_run
+from alula.report import write_report
+
+SKELETON = Skeleton(names=["left_eye", "right_eye", "<i>tail</i>"], edges=[("left_eye", "<i>tail</i>")])
+SHAPE = np.array([[20.0, 20, 30], [60, 20, -30], [40, 60, 0]])
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture
+def make_report(tmp_path):
+    """Write a run and its report from rows of (source, frame, time, track, confidence). Track -1 is no animal."""
+
+    def make(sources, table, solid=True):
+        source, frame, time, track, confidence = (np.array([row[i] for row in table]) for i in range(5))
+        found = track >= 0
+        xyz = np.tile(SHAPE, (len(table), 1, 1))
+        confidence = np.tile(confidence[:, None], 3)
+        state = rows.states_from(xyz, confidence)
+        animals = rows.Animals(source, frame, time, track, xyz[..., :2], confidence, state, xyz * (solid or np.nan))
+        with (tmp_path / POSES).open("w", encoding="utf-8", newline="") as file:
+            rows.write_header(file, rows.POSE_COLUMNS)
+            rows.write_poses(file, animals.select(found), SKELETON.names)
+        with (tmp_path / FRAMES).open("w", encoding="utf-8", newline="") as file:
+            rows.write_header(file, rows.FRAME_COLUMNS)
+            rows.write_frames(file, source, frame, time, track, np.where(found[:, None], [10, 10, 70, 70], np.nan))
+        save_run(tmp_path, SKELETON, {"model": "<u>bird</u>"}, sources)
+        return write_report(tmp_path)
+
+    return make
+
+
+@pytest.fixture(scope="package")
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
+    if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
+        pytest.skip("needs Chromium on PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test on a script error, or on a request for anything but a local file."""
+    page, faults = browser.new_page(viewport={"width": 1200, "height": 800}, offline=True), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+    yield page
+    page.close()
+    assert not faults
