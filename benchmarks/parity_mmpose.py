@@ -38,7 +38,7 @@ def randomise(model, crops):
             # Nearly bilinear. Unrelated taps draw a checkerboard, which has no peak for a decoder to find.
             taps = torch.tensor([1.0, 3, 3, 1]) / 16
             layer.weight.normal_(1, 0.02).mul_(taps[:, None] * taps).mul_(torch.randn_like(layer.weight[..., :1, :1]))
-        elif isinstance(layer, nn.BatchNorm2d | nn.LayerNorm):
+        elif isinstance(layer, nn.modules.batchnorm._BatchNorm | nn.LayerNorm):
             layer.weight.uniform_(0.3, 0.7)
             layer.bias.uniform_(0, 1)
             layer.momentum = 1.0
@@ -71,6 +71,8 @@ def run(name, folder, image, boxes):
     inference_topdown(model, image, boxes)
     hook.remove()
     plain = randomise(model, seen[0])
+    if (plain[0] - plain[1]).std() < 0.02:
+        sys.exit(f"{name}: these weights ignore the image, so agreement would show nothing")
     samples = inference_topdown(model, image, boxes)
     np.savez(
         folder / f"{name}.npz",

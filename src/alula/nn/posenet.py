@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from alula.core.errors import AlulaError
 from alula.nn.rmpg import RMPG
 
 # A `gp` list, or the arguments of `RMPG` by name.
@@ -14,7 +15,10 @@ RMPGOption = Sequence[int] | Mapping[str, Any] | None
 def optional_rmpg(channels: int, option: RMPGOption) -> nn.Module:
     if option is None:
         return nn.Identity()
-    return RMPG(channels, **option) if isinstance(option, Mapping) else RMPG(channels, option)
+    try:
+        return RMPG(channels, **option) if isinstance(option, Mapping) else RMPG(channels, option)
+    except TypeError as error:
+        raise AlulaError(f"rmpg is a list of counts, or gp, mode and context by name, not {option!r}") from error
 
 
 def deconvolutions(inputs: int, count: int, width: int = 256) -> nn.Sequential:
