@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from alula.lifting.arrays import softmax
 from alula.lifting.joints import limit_angles
 from alula.lifting.tracks import fit_track
-from alula.lifting.views import Fits, Views, softmax
+from alula.lifting.views import Fits, Views
 
-JITTER = 0.02  # error of a sure keypoint, as a share of the animal's radius
+JITTER = 0.05  # error of a sure keypoint, as a share of the animal's radius
 UNSURE = 0.1  # the further error at a confidence of one half
-CAUTION = 1.5  # divides the evidence, since no animal is quite the prior's
-OUTLIER = 3.0  # standard deviations past which a keypoint loses weight
-_BATCH = 1024
+CAUTION = 2.5  # divides the evidence, since no animal is quite the prior's
+OUTLIER = 1.8  # standard deviations of what the fit leaves over, past which a keypoint loses weight
+_REFITS = 2
+_WINDOW, _CONTEXT = 1024, 32  # poses fitted at once, and those of a track that are added on either side
 
 
 def lift_anatomical(
@@ -20,34 +22,40 @@ def lift_anatomical(
 
     Points are NaN where unseen, and confidences where unknown. `track` holds each pose's time and radius in pixels.
     """
-    if track is None or len(points) == 1:
-        batches = [slice(start, start + _BATCH) for start in range(0, len(points), _BATCH)]
-        xyz = np.concatenate([_hedge(_fit(views, points[rows], confidence[rows])) for rows in batches])
-    else:
-        xyz = fit_track(views.prior, _fit(views, points, confidence), points, *track)
-    seen = ~np.isnan(points[..., 0])
-    xyz[seen, :2] = points[seen]
-    return limit_angles(views.prior, xyz, seen)
-
-
-def _hedge(fits: Fits) -> np.ndarray:
-    return np.einsum("nt,ntkd->nkd", softmax(fits.score), fits.shapes).astype(float)
+    xyz, seen = np.empty((*confidence.shape, 3)), ~np.isnan(points[..., 0])
+    context = 0 if track is None else _CONTEXT
+    for start in range(0, len(points), _WINDOW):
+        before, own = min(start, context), slice(start, start + _WINDOW)
+        rows = slice(start - before, own.stop + context)
+        fits = _fit(views, points[rows], confidence[rows])
+        if track is None or len(points) == 1:
+            shapes = np.einsum("nt,ntkd->nkd", softmax(fits.score), fits.shapes)
+        else:
+            shapes = fit_track(views.prior, fits, points[rows], *(values[rows] for values in track))
+        xyz[own] = shapes[before : before + _WINDOW]
+        xyz[own, :, :2] = np.where(seen[own, :, None], points[own], xyz[own, :, :2])
+        xyz[own] = limit_angles(views.prior, xyz[own], seen[own])
+    return xyz
 
 
 def _fit(views: Views, points: np.ndarray, confidence: np.ndarray) -> Fits:
     seen = ~np.isnan(points[..., 0])
-    trust = np.where(seen, np.nan_to_num(confidence, nan=1), 1).clip(max=1)
+    trust = np.where(seen, np.nan_to_num(confidence, nan=1), 1)
     doubt = np.where(seen, JITTER**2 + (UNSURE * (1 / trust - 1)) ** 2, np.inf)
     fits = views.fit(points, doubt)
 
     # A misplaced keypoint would turn the whole animal, so such poses are fitted again with less trust in it.
-    best = np.arange(len(points)), fits.score.argmax(1)
-    error = np.nan_to_num((fits.shapes[best][..., :2] - points) ** 2).sum(-1) / fits.scale[best][:, None] ** 2
-    stray = error > OUTLIER**2 * (views.variance[fits.posture[best]] + doubt)
-    again = stray.any(1)
-    if again.any():
-        for name, values in vars(views.fit(points[again], (doubt + 2 * stray * error)[again])).items():
-            getattr(fits, name)[again] = values
+    rows = np.arange(len(points))
+    for _ in range(_REFITS):
+        best = rows, fits.score[rows].argmax(1)
+        error = np.nan_to_num((fits.shapes[best][..., :2] - points[rows]) ** 2).sum(-1) / fits.scale[best][:, None] ** 2
+        stray = error > OUTLIER**2 * (views.variance[fits.posture[best]] + doubt[rows])
+        doubt[rows] += 3 * stray * error
+        rows = rows[stray.any(1)]
+        if not len(rows):
+            break
+        for name, values in vars(views.fit(points[rows], doubt[rows])).items():
+            getattr(fits, name)[rows] = values
 
     fits.score /= CAUTION * np.maximum(fits.misfit.min(1, keepdims=True), 1)
     fits.score += _far_side(fits, confidence, views.prior.flip)

@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
+from alula.core.skeleton import Skeleton
 from alula.lifting.prior import Prior
 
 _STEPS = 6
@@ -18,8 +19,21 @@ def bone_lengths(xyz: np.ndarray, bones: np.ndarray) -> np.ndarray:
     return np.linalg.norm(bone_vectors(xyz, bones), axis=-1)
 
 
+def find_bones(skeleton: Skeleton, lengths: np.ndarray) -> np.ndarray:
+    """(E, 2) the skeleton's edges, then the shortest further ones, by (K, K) `lengths`, that join all its keypoints."""
+    edges = {frozenset(edge): edge for edge in skeleton.edge_indices.tolist() if edge[0] != edge[1]}
+    bones, part = list(edges.values()), np.arange(len(skeleton))
+    for first, second in bones:
+        part[part == part[first]] = part[second]
+    while (apart := part[:, None] != part).any():
+        first, second = divmod(int(np.where(apart, lengths, np.inf).argmin()), len(part))
+        bones.append([first, second])
+        part[part == part[first]] = part[second]
+    return np.array(bones)
+
+
 def find_joints(bones: np.ndarray) -> np.ndarray:
-    """(J, 3) every two bones that meet, with the keypoint they share in the middle."""
+    """(J, 3) every two bones that meet, of the first eight at a keypoint, with that keypoint in the middle."""
     directed = np.concatenate([bones, bones[:, ::-1]])
     return np.array(
         [

@@ -3,7 +3,7 @@
 import numpy as np
 
 from alula.core.skeleton import Skeleton
-from alula.lifting.joints import bone_lengths, find_joints, joint_angles
+from alula.lifting.joints import bone_lengths, find_bones, find_joints, joint_angles
 from alula.lifting.prior import Prior, mirror
 
 MODES = 20
@@ -17,7 +17,8 @@ def fit_mixture(
     skeleton: Skeleton, shapes: np.ndarray, postures: np.ndarray, ups: np.ndarray, modes: int = MODES
 ) -> Prior:
     """The prior of (N, K, 3) shapes in the body's frame, given each one's posture and its picture's (N, 3) top."""
-    flip, bones = skeleton.flip_order, find_bones(skeleton, shapes)
+    flip, few = skeleton.flip_order, shapes[:: len(shapes) // 30 + 1]
+    bones = find_bones(skeleton, np.linalg.norm(few[:, :, None] - few[:, None], axis=-1).mean(0))
     shapes = standardise(shapes, bones)
     groups = [postures == posture for posture in np.unique(postures)]
     means = np.stack([shapes[group].mean(0) for group in groups])
@@ -59,20 +60,6 @@ def find_postures(
         for cluster in np.unique(posture):
             centres[cluster] = both[posture == cluster, mirrored[posture == cluster]].mean(0)
     return posture, mirrored > 0
-
-
-def find_bones(skeleton: Skeleton, shapes: np.ndarray) -> np.ndarray:
-    """(E, 2) the skeleton's edges, and the shortest further ones that join all its keypoints."""
-    lengths = np.linalg.norm(shapes[:50, :, None] - shapes[:50, None], axis=-1).mean(0)
-    bones = sorted({tuple(sorted(edge)) for edge in skeleton.edge_indices.tolist() if edge[0] != edge[1]})
-    part = np.arange(len(skeleton))
-    for first, second in bones:
-        part[part == part[first]] = part[second]
-    while (apart := part[:, None] != part).any():
-        first, second = divmod(int(np.where(apart, lengths, np.inf).argmin()), len(part))
-        bones.append((first, second))
-        part[part == part[first]] = part[second]
-    return np.array(bones)
 
 
 def standardise(shapes: np.ndarray, bones: np.ndarray) -> np.ndarray:

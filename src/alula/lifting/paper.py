@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from alula.core.skeleton import Skeleton
-from alula.lifting.joints import bone_lengths, bone_vectors
+from alula.core.skeleton import Skeleton, load_skeleton
+from alula.lifting.arrays import batches
+from alula.lifting.joints import bone_lengths, bone_vectors, find_bones
 from alula.lifting.prior import Prior
 
 PROJECTION, BONE, SYMMETRY, DEPTH = 20.0, 2.0, 5.0, 0.5
 _WINGTIPS = re.compile("wrist|wing.?tip", re.IGNORECASE)
 _STEPS = 100
 _TOLERANCE = 1e-4
-_BATCH = 128
 
 # The authors' ratios, by the start of the name at each bone's far end.
 _ANIMAL_KINGDOM = {
@@ -37,11 +37,11 @@ class Energy:
     """The paper's energy for one skeleton."""
 
     skeleton: Skeleton
-    ratios: np.ndarray  # (E,) the length of each of the skeleton's edges, in any one unit
+    bones: np.ndarray  # (E, 2) keypoints
+    ratios: np.ndarray  # (E,) their lengths, in any one unit
 
     def __post_init__(self) -> None:
-        self.bones, self.pairs = self.skeleton.edge_indices, self.skeleton.pair_indices
-        root = self.skeleton.root
+        self.pairs, root = self.skeleton.pair_indices, self.skeleton.root
         self.root = self.skeleton.names.index(root) if root else np.bincount(self.bones.ravel()).argmax()
         # Bones, then the root to each left point, then the root to each right point.
         sides = self.pairs.T.ravel()
@@ -65,8 +65,7 @@ class Energy:
 
     def minimise(self, keypoints: np.ndarray, seen: np.ndarray) -> np.ndarray:
         """(N, K, 3) from (N, K, 2). Points that are not `seen` only start there, and NaN ones leave the energy."""
-        batches = [slice(start, start + _BATCH) for start in range(0, len(keypoints), _BATCH)]
-        return np.concatenate([self._minimise(keypoints[rows], seen[rows]) for rows in batches])
+        return np.concatenate([self._minimise(keypoints[rows], seen[rows]) for rows in batches(len(seen), 128)])
 
     def _minimise(self, keypoints: np.ndarray, seen: np.ndarray) -> np.ndarray:
         xyz, targets = self.start(keypoints)
@@ -130,17 +129,30 @@ class Energy:
         return np.split(spans, [len(self.bones), len(self.bones) + len(self.pairs)], axis=1)
 
 
-def bone_ratios(skeleton: Skeleton, prior: Prior | None, points: np.ndarray) -> np.ndarray:
-    """(E,) the authors' ratios for Animal Kingdom, else the prior's, else the longer ones in the (N, K, 2) points."""
-    if skeleton.name == "animal-kingdom":
-        ends = [end for _, end in skeleton.edges]
-        return np.array(
-            [next(ratio for name, ratio in _ANIMAL_KINGDOM.items() if end.startswith(name)) for end in ends]
+def lift_paper(skeleton: Skeleton, prior: Prior | None, points: np.ndarray) -> np.ndarray:
+    """(N, K, 3) from (N, K, 2) normalised points. Without a prior, missing points stay missing."""
+    if prior is None:
+        start, lengths = points, _longer_distances(points)
+    else:
+        order = prior.positions(skeleton)
+        start, lengths = (
+            guess_missing(prior.means[prior.weights.argmax(), order], points),
+            prior.lengths[np.ix_(order, order)],
         )
-    if prior is not None:
-        first, second = prior.positions(skeleton)[skeleton.edge_indices.T]
-        return prior.lengths[first, second]
-    return np.quantile(np.nan_to_num(bone_lengths(points, skeleton.edge_indices)), 0.9, axis=0) + 1e-6
+    bones = find_bones(skeleton, lengths)
+    ratios = lengths[bones[:, 0], bones[:, 1]]
+    if skeleton.edges == load_skeleton("animal-kingdom").edges:
+        ratios = np.array(
+            [next(r for name, r in _ANIMAL_KINGDOM.items() if end.startswith(name)) for _, end in skeleton.edges]
+        )
+    return Energy(skeleton, bones, ratios).minimise(start, ~np.isnan(points[..., 0]))
+
+
+def _longer_distances(points: np.ndarray) -> np.ndarray:
+    """(K, K) distances between keypoints in the poses that foreshorten them little."""
+    points = points[:: len(points) // 100 + 1]
+    distances = np.quantile(np.nan_to_num(np.linalg.norm(points[:, :, None] - points[:, None], axis=-1)), 0.9, axis=0)
+    return np.where(distances > 0, distances, 1)
 
 
 def guess_missing(shape: np.ndarray, points: np.ndarray) -> np.ndarray:

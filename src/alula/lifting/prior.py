@@ -85,11 +85,16 @@ def mirror(shapes: np.ndarray, flip: np.ndarray) -> np.ndarray:
     return shapes[..., flip, :] * np.array([-1, 1, 1], dtype=shapes.dtype)
 
 
-def find_prior(skeleton: Skeleton) -> dict[str, Any] | None:
-    """The skeleton's own prior, or else that of a built-in skeleton of which it is the greater part."""
-    if skeleton.prior is not None:
-        return skeleton.prior
-    for builtin in sorted(map(load_skeleton, builtin_skeletons()), key=len):
-        if builtin.prior and 2 * len(skeleton) > len(builtin) and (builtin.indices(skeleton.names) >= 0).all():
-            return builtin.prior
-    return None
+def with_prior(skeleton: Skeleton) -> Skeleton:
+    """The skeleton. If it has no prior but is the greater part of a built-in one, with that one's prior and root."""
+    if skeleton.prior is None:
+        for builtin in sorted(map(load_skeleton, builtin_skeletons()), key=len):
+            order = builtin.indices(skeleton.names)
+            if 2 * len(skeleton) > len(builtin) and (order >= 0).all():
+                roots = (
+                    name
+                    for name, index in zip(skeleton.names, order, strict=True)
+                    if builtin.names[index] == builtin.root
+                )
+                return skeleton.model_copy(update={"prior": builtin.prior, "root": skeleton.root or next(roots, None)})
+    return skeleton

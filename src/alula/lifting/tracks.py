@@ -2,13 +2,16 @@
 
 import numpy as np
 
+from alula.lifting.arrays import softmax
 from alula.lifting.joints import bone_lengths, bone_vectors
 from alula.lifting.prior import Prior
-from alula.lifting.views import Fits, softmax
+from alula.lifting.views import Fits
 
 LONGEST_GAP = 0.5  # seconds over which one frame says something about the next
 DEPTH_ERROR = 0.12  # of a single frame's depths, as a share of the animal's radius
-BONE_ERROR = 0.05
+BONE_ERROR = 0.02  # of a rigid bone's length, in the same unit
+ZOOM = 0.03  # how much the animal's apparent size drifts in a second
+NEWS = 0.6  # the share of a frame's evidence that its neighbours do not repeat
 LEAST_FRAMES = 8  # from which an animal's own bone lengths are measured
 
 
@@ -16,18 +19,20 @@ def fit_track(prior: Prior, fits: Fits, points: np.ndarray, times: np.ndarray, r
     """(N, K, 3) shapes in the units of the (N, K, 2) `points`, each of which was divided by its `radius`."""
     unit = np.median((softmax(fits.score) * fits.scale).sum(1) * radius)
     radius = (radius / unit)[:, None, None]
-    seen = ~np.isnan(points[..., 0])
+    points, seen = points * radius, ~np.isnan(points[..., 0])
     shapes = fits.shapes * radius[..., None].astype(np.float32)
     shapes[..., 2] -= shapes[..., 2].mean(-1, keepdims=True)
-    motion = _motion(points * radius, times)
+    motion = _motion(points, times)
 
     share = _chain(fits.score, shapes[..., 2], motion)
     xyz = np.einsum("nt,ntkd->nkd", share, shapes)
-    xyz[seen, :2] = (points * radius)[seen]
+    xyz[seen, :2] = points[seen]
     if len(xyz) >= LEAST_FRAMES:
-        xyz[..., 2] = _keep_lengths(xyz, prior.bones)
-    xyz[..., 2] = _steady(xyz[..., 2], motion)
-    return xyz / radius
+        size = _steady((share * fits.scale).sum(1) * radius[:, 0, 0], np.array(0.01), ZOOM**2 * np.diff(times))
+        xyz[..., 2] = _keep_lengths(xyz, prior.bones, size[:, None])
+    centre = xyz.mean(1, keepdims=True)
+    doubt = np.where(seen[..., None], [1e-4, 1e-4, 1], 1) * DEPTH_ERROR**2
+    return (_steady(xyz - centre, doubt, motion[..., None]) + centre) / radius
 
 
 def _motion(points: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -50,11 +55,11 @@ def _motion(points: np.ndarray, times: np.ndarray) -> np.ndarray:
 
 def _chain(scores: np.ndarray, depths: np.ndarray, motion: np.ndarray) -> np.ndarray:
     """(N, T) each hypothesis's probability given the whole track, by the forward-backward algorithm."""
-    stiffness = (1 / np.sqrt(motion + DEPTH_ERROR**2))[:, None].astype(np.float32)
+    stiffness = (1 / np.sqrt(motion + 2 * DEPTH_ERROR**2))[:, None].astype(np.float32)
     before, after = depths[:-1] * stiffness, depths[1:] * stiffness
     jumps = (before**2).sum(-1)[:, :, None] + (after**2).sum(-1)[:, None] - 2 * before @ after.swapaxes(1, 2)
     links = (1 + jumps.astype(float) / depths.shape[-1]) ** -6
-    odds = softmax(scores.astype(float))
+    odds = softmax(scores.astype(float) * NEWS)
     forward, backward = odds.copy(), np.ones_like(odds)
     for frame, link in enumerate(links):
         forward[frame + 1] *= forward[frame] @ link
@@ -66,24 +71,25 @@ def _chain(scores: np.ndarray, depths: np.ndarray, motion: np.ndarray) -> np.nda
     return share / share.sum(1, keepdims=True)
 
 
-def _keep_lengths(xyz: np.ndarray, bones: np.ndarray) -> np.ndarray:
-    """(N, K) depths moved so that each bone keeps the length that it has over the track."""
+def _keep_lengths(xyz: np.ndarray, bones: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """(N, K) depths moved so that each bone keeps its length over the track, as far as it seems to be rigid."""
     lengths = bone_lengths(xyz, bones)
-    size = lengths.sum(1, keepdims=True)
     own = np.median(lengths / size, axis=0) * size
+    slack = BONE_ERROR + 6 * np.median(np.abs(own - lengths), axis=0)
     incidence = bone_vectors(np.eye(xyz.shape[1]), bones)
-    slopes = (bone_vectors(xyz, bones)[..., 2] / (lengths + 1e-9))[..., None] * incidence
-    normal = slopes.swapaxes(1, 2) @ slopes + (BONE_ERROR / DEPTH_ERROR) ** 2 * np.eye(xyz.shape[1])
-    return xyz[..., 2] + np.linalg.solve(normal, slopes.swapaxes(1, 2) @ (own - lengths)[..., None])[..., 0]
+    slopes = (bone_vectors(xyz, bones)[..., 2] / (lengths + 1e-9) / slack)[..., None] * incidence
+    normal = slopes.swapaxes(1, 2) @ slopes + np.eye(xyz.shape[1]) / DEPTH_ERROR**2
+    pull = slopes.swapaxes(1, 2) @ ((own - lengths) / slack)[..., None]
+    return xyz[..., 2] + np.linalg.solve(normal, pull)[..., 0]
 
 
-def _steady(depths: np.ndarray, motion: np.ndarray) -> np.ndarray:
-    """Kalman-smooth each column of (N, K) depths as a random walk with the variances `motion`."""
-    depths, variance = depths.copy(), np.full(depths.shape, DEPTH_ERROR**2)
+def _steady(values: np.ndarray, doubt: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    """Kalman-smooth (N, ...) values with variances `doubt`, as random walks whose steps have the variances `motion`."""
+    values, variance = values.copy(), np.broadcast_to(doubt, values.shape).copy()
     for frame, step in enumerate(motion):
-        gain = 1 / (1 + DEPTH_ERROR**2 / (variance[frame] + step))
-        depths[frame + 1] = depths[frame] + gain * (depths[frame + 1] - depths[frame])
+        gain = 1 / (1 + variance[frame + 1] / (variance[frame] + step))
+        values[frame + 1] = values[frame] + gain * (values[frame + 1] - values[frame])
         variance[frame + 1] *= gain
     for frame in reversed(range(len(motion))):
-        depths[frame] += variance[frame] / (variance[frame] + motion[frame]) * (depths[frame + 1] - depths[frame])
-    return depths
+        values[frame] += variance[frame] / (variance[frame] + motion[frame]) * (values[frame + 1] - values[frame])
+    return values

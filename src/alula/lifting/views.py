@@ -2,20 +2,19 @@
 
 A hypothesis is one posture seen from one direction. Under it the keypoints are Gaussian, and the map from the image
 onto the posture (a shift, and a complex factor for roll and zoom) is linear. So one Cholesky factorisation gives both
-the hypothesis's evidence and its 3D shape. All hypotheses are screened with a few modes; the best get all modes.
+the hypothesis's evidence and its 3D shape. All hypotheses are screened as rigid shapes; the best get their modes.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from alula.lifting.arrays import batches
 from alula.lifting.prior import Prior, mirror
 
 DIRECTIONS = 100
-SCREEN_ROWS = 7  # two shifts, two tilts and the three largest modes
 KEPT = 32
 TILTED_CAMERAS = 0.1  # the share of pictures whose top says nothing about the animal's
-_BATCH = 64  # poses whose arrays fit the processor's cache
 
 
 @dataclass
@@ -46,9 +45,9 @@ class Views:
         self.up = self.up.astype(np.float32)
         self.log_weights = np.log(np.tile(prior.weights, 2), dtype=np.float32)
 
-        kept = min(SCREEN_ROWS, self.rows.shape[2] - 1)
-        self.screen_variance = self.variance + (shapes[:, kept - 4 : -1] ** 2).sum(1).mean(-1)
-        self.screen_rows = self.rows[:, :, [*range(kept), -1], :2].transpose(0, 2, 1, 3, 4).copy()
+        # The screen lets a posture shift and tilt, and takes all its modes for independent noise.
+        self.screen_variance = self.variance + (shapes[:, :-1] ** 2).sum(1).mean(-1)
+        self.screen_rows = self.rows[:, :, [0, 1, 2, 3, -1], :2].transpose(0, 2, 1, 3, 4).copy()
         x, y = self.screen_rows[..., 0, :], self.screen_rows[..., 1, :]
         self.screen_products = x[:, :, None] * x[:, None] + y[:, :, None] * y[:, None]
 
@@ -59,13 +58,17 @@ class Views:
         """
         points, doubt = np.nan_to_num(points).astype(np.float32).swapaxes(1, 2), doubt.astype(np.float32)
         data = np.stack([points, np.stack([-points[:, 1], points[:, 0]], axis=1)], axis=1)  # and a quarter turn
-        parts = []
-        for start in range(0, len(points), _BATCH):
-            batch = data[start : start + _BATCH], doubt[start : start + _BATCH]
-            scores = np.concatenate([self._screen(posture, *batch) for posture in range(len(self.rows))])
-            best = np.argpartition(-scores.T, KEPT, axis=1)[:, :KEPT]
-            parts.append(self._solve(*np.divmod(best, DIRECTIONS), *batch, rng))
+        best = np.concatenate([self._best(data[rows], doubt[rows]) for rows in batches(len(data), 128)])
+        posture, view = np.divmod(best, DIRECTIONS)
+        parts = [
+            self._solve(posture[rows], view[rows], data[rows], doubt[rows], rng) for rows in batches(len(data), 16)
+        ]
         return Fits(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _best(self, data: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """(N, T) the hypotheses that pass the screen."""
+        scores = np.concatenate([self._screen(posture, data, doubt) for posture in range(len(self.rows))])
+        return np.argpartition(-scores.T, KEPT, axis=1)[:, :KEPT]
 
     def _screen(self, posture: int, data: np.ndarray, doubt: np.ndarray) -> np.ndarray:
         """(V, N) approximate scores of one posture."""
@@ -99,7 +102,7 @@ class Views:
         """The fields of `Fits` for (N, T) hypotheses."""
         rows = self.rows[posture, view]
         weights = 1 / (self.variance[posture] + doubt[:, None])
-        design = np.concatenate([rows[:, :, :, :2], data[:, None].repeat(KEPT, axis=1)], axis=2)
+        design = np.concatenate([rows[:, :, :, :2], data[:, None].repeat(view.shape[1], axis=1)], axis=2)
         design = design.reshape(*design.shape[:3], -1)
         weighted = design * np.tile(weights, 2)[:, :, None]
         gram = (weighted @ design.swapaxes(-1, -2)).transpose(2, 3, 0, 1).copy()
@@ -120,24 +123,6 @@ class Views:
         roll = np.stack([cos, sin, zero, -sin, cos, zero, zero, zero, zero + 1], -1).reshape(*a.shape, 3, 3)
         shapes = (roll @ shapes).swapaxes(-1, -2) * scale[..., None, None]
         return score, misfit, posture, roll @ self.cameras[view], scale, shapes
-
-
-def has_points(keypoints: np.ndarray, count: int) -> np.ndarray:
-    """(N,) whether a pose has `count` keypoints that are not NaN, and not all in one place."""
-    extent = np.fmax.reduce(keypoints, axis=1) - np.fmin.reduce(keypoints, axis=1)
-    return (np.isfinite(keypoints).all(-1).sum(1) >= count) & (extent.max(-1) > 1e-9)
-
-
-def normalise(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(N, K, D) points moved to their centre and divided by their radius; that (N, 1, D) centre; that radius."""
-    centre = np.nanmean(keypoints, axis=1, keepdims=True)
-    radius = np.sqrt(np.nanmean(((keypoints - centre) ** 2).sum(-1, keepdims=True), axis=1, keepdims=True))
-    return (keypoints - centre) / radius, centre, radius
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    odds = np.exp(scores - scores.max(-1, keepdims=True))
-    return odds / odds.sum(-1, keepdims=True)
 
 
 def _evidence(gram: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray]]:
