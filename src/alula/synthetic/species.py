@@ -1,7 +1,7 @@
 """Random birds: proportions and plumage."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -93,9 +93,9 @@ def random_species(rng: np.random.Generator, kind: str | None = None) -> Species
         colours = _landbird(rng, dark=rng.random() < _DARK.get(kind, 0.15), bright=kind in _COLOURFUL)
     chances = {"wing_bar": 0.25, "trailing_edge": 0.35, "edging": 0.5, "barring": 0.12, "eye_stripe": 0.25}
     patterns = {name: rng.uniform(0.3, 1) * (rng.random() < chance) for name, chance in chances.items()}
-    mottle = 0.05 + 0.4 * rng.random() ** 3
-    plumage = Plumage(**colours, **patterns, tip_extent=rng.uniform(0.12, 0.5), mottle=mottle)
-    return Species(build, plumage, int(rng.integers(2**31)))
+    patterns |= {"mottle": 0.05 + 0.4 * rng.random() ** 3, "tip_extent": rng.uniform(0.12, 0.5)}
+    fields: dict[str, Any] = {**colours, **patterns}
+    return Species(build, Plumage(**fields), int(rng.integers(2**31)))
 
 
 def _grey(rng: np.random.Generator, low: float, high: float) -> np.ndarray:

@@ -88,7 +88,7 @@ def _random_light(rng: np.random.Generator) -> Light:
 def _background(rng: np.random.Generator, side: int, flying: bool, photos: Sequence[np.ndarray]) -> np.ndarray:
     size = side, side
     if len(photos) and rng.random() < 0.5:
-        photo = photos[rng.integers(len(photos))]
+        photo = photos[int(rng.integers(len(photos)))]
         span = min(photo.shape[:2])
         top, left = rng.integers(np.array(photo.shape[:2]) - span + 1)
         return cv2.resize(photo[top : top + span, left : left + span], size, interpolation=cv2.INTER_CUBIC)

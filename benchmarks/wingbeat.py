@@ -1,0 +1,118 @@
+"""How close the measured wingbeat is to the truth, and how often one is found where there is none.
+
+python benchmarks/wingbeat.py [hawk] [rendered] [still] [video] [--data DIR] [--model NAME]
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from alula.analysis.wingbeat import Bout, wingbeats
+from alula.core.labels import Visibility
+from alula.core.skeleton import load_skeleton
+from alula.synthetic.clips import Clip
+from alula.synthetic.scene import view
+
+BIRD = load_skeleton("bird")
+Trial = tuple[float, list[Bout]]  # the true frequency, and what was found
+
+
+def fitted_sinusoid(times: np.ndarray, heights: np.ndarray) -> float:
+    """The least-squares frequency, by brute force and independently of the code under test."""
+    grid = np.arange(2, 10, 0.005)
+    phases = 2 * np.pi * grid[:, None] * times
+    bases = np.stack([np.ones_like(phases), np.cos(phases), np.sin(phases)], -1)
+    return float(grid[np.linalg.norm(np.linalg.qr(bases)[0].swapaxes(1, 2) @ heights, axis=1).argmax()])
+
+
+def hawk_trials(data: Path, part: str, elevation: tuple[float, float], noise: float = 0.01) -> Iterator[Trial]:
+    """Each flight of 80 samples or more, from a random side, drifting across the image at a rescaled pace."""
+    rng = np.random.default_rng(0)
+    with np.load(data / "3d/hawk.npz") as file:
+        xyz, flights, clock = file["xyz"].astype(float), file["flight"], file["time"].astype(float)
+    names, counts = np.unique(flights, return_counts=True)
+    for name in names[counts >= 80]:
+        markers, times = xyz[flights == name][..., [1, 0, 2]] * [1, -1, 1], clock[flights == name]
+        points = np.full((len(times), len(BIRD), 3), np.nan)
+        points[:, BIRD.indices(["back", "tail_tip"])] = np.stack([0 * markers[:, 0], markers[:, 6:].mean(1)], 1)
+        wings = markers[:, :2] if part == "wingtip" else (markers[:, 2:4] + markers[:, 4:6]) / 2
+        points[:, BIRD.indices([f"left_{part}", f"right_{part}"])] = wings
+        turn = view(rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(*elevation)))
+        seen = points @ turn[:2].T + times[:, None, None] * rng.normal(0, 3, 2)
+        stretch = np.exp(rng.uniform(-1.2, 1.2))
+        found = wingbeats(times * stretch, 200 * rng.normal(seen, noise), BIRD)
+        yield fitted_sinusoid(times, markers[:, :2, 2].mean(1)) / stretch, found
+
+
+def clips(count: int, **options: object) -> Iterator[Clip]:
+    """Three seconds each, at 24 to 60 frames a second, of beats from 2 Hz to a third of the frame rate."""
+    for seed in range(count):
+        rng = np.random.default_rng(seed)
+        fps = float(rng.choice([24, 30, 60]))
+        yield Clip(birds=1, fps=fps, seed=seed, wingbeat=rng.uniform(2, fps / 3), erratic=bool(seed % 2), **options)
+
+
+def rendered_trials(skeleton: str, without: str = "") -> Iterator[Trial]:
+    """The renderer's visible keypoints, with noise of 2% of the bird's size and a tenth of them dropped."""
+    rng, names = np.random.default_rng(0), load_skeleton(skeleton).names
+    for clip in clips(30, skeleton=skeleton, size=(160, 90), bird_size=25):
+        times, _, sightings = zip(*clip.frames(), strict=True)
+        points = rng.normal([sighting.xyz[0, :, :2] for sighting in sightings], 0.5)
+        seen = np.array([sighting.visibility[0] for sighting in sightings]) == Visibility.VISIBLE
+        seen &= (rng.random(seen.shape) > 0.1) & [not (without and name.endswith(without)) for name in names]
+        yield clip.wingbeat, wingbeats(np.array(times), points, skeleton, seen)
+
+
+def false_bouts(frames: int = 9000) -> dict[str, int]:
+    """Bouts found in five minutes of a perched bird under each kind of keypoint error."""
+    rng = np.random.default_rng(0)
+    pose = next(Clip(birds=1, perched=1, bird_size=100).frames())[2].xyz[0, :, :2]
+    white = rng.normal(size=(frames, *pose.shape))
+    errors = {
+        "jitter": 2 * white,
+        "wild jitter": 30 * white,
+        "smoothed jitter": 30 * gaussian_filter1d(white, 2, axis=0),
+        "wandering": np.cumsum(2 * white, axis=0),
+        "jumps": white + 40 * (rng.random((frames, len(pose), 1)) < 0.15),
+    }
+    return {name: len(wingbeats(np.arange(frames) / 30, pose + error, BIRD)) for name, error in errors.items()}
+
+
+def report(title: str, trials: Iterator[Trial], target: float) -> None:
+    """A row for the longest bout of each trial. A trial without one counts as outside the target."""
+    rows = []
+    for truth, bouts in trials:
+        bout = max((bout for bout in bouts if not bout.refused), key=lambda bout: bout.end - bout.start, default=None)
+        rows.append((abs(bout.frequency - truth), bout.uncertainty, truth) if bout else (np.nan, np.nan, truth))
+    miss, uncertainty, truths = np.array(rows).T
+    error, measured = miss / truths, np.isfinite(miss).sum()
+    cells = [title, len(rows), measured, f"{(error <= target).sum()} ({target:.0%})"]
+    cells += [f"{np.nanmedian(error):.2%}", f"{np.nanmax(error):.2%}", (miss <= uncertainty).sum()]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sets", nargs="*", default=["hawk", "rendered", "still", "video"])
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--model", default="bird")
+    args = parser.parse_args()
+    print("| Input | Tracks | Measured | Within target | Median error | Worst | Truth in the interval |")
+    print("|---" * 7 + "|")
+    if "hawk" in args.sets:
+        report("Hawk, wingtips", hawk_trials(args.data, "wingtip", (-30, 30)), 0.05)
+        report("Hawk, wing centres", hawk_trials(args.data, "wing", (-30, 30)), 0.05)
+        report("Hawk, wingtips, from below", hawk_trials(args.data, "wingtip", (-90, -60)), 0.05)
+    if "rendered" in args.sets:
+        report("Rendered keypoints, wingtips", rendered_trials("bird", without="_wing"), 0.02)
+        report("Rendered keypoints, wing centres", rendered_trials("cub"), 0.02)
+        report("Rendered keypoints, `animal-kingdom`", rendered_trials("animal-kingdom"), 0.02)
+    if "still" in args.sets:
+        print("False bouts:", false_bouts())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""The rows that `alula analyze` writes, as columns of arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alula.analysis.anatomy import joint_name, wing_mask
+from alula.analysis.motion import body_ends, centroid, length_between, velocity
+from alula.analysis.posture import azimuth_elevation, direction, head_vectors, joint_angles
+from alula.analysis.wingbeat import Bout, wingbeats
+from alula.core.errors import AlulaError
+from alula.core.skeleton import Skeleton
+from alula.formats.rows import KEY_COLUMNS, Animals, State
+
+Columns = dict[str, Any]
+
+TOO_FAST = "too near the frame rate's limit: film faster"
+BOUT_COLUMNS = (
+    *("source", "track", "bout", "start", "end", "frequency_hz", "uncertainty_hz"),
+    *("beats", "explained", "frame_rate", "alias_hz", "note"),
+)
+MOTION_COLUMNS = (*KEY_COLUMNS, "x", "y", "heading", "speed_px", "speed_body_lengths", "speed", "unit")
+TRACK_COLUMNS = (
+    *("source", "track", "start", "end", "frames", "body_length_px", "body_from", "body_to", "pixel_size"),
+    *("speed_px", "speed_body_lengths", "speed", "unit", "bouts", "flapping_seconds", "wingbeat_hz"),
+)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What turns pixels into real units: the animal's known length, or the size of a pixel where it moves."""
+
+    length: float | None = None
+    between: tuple[str, str] | None = None  # the keypoints that the body's length is measured between
+    pixel_size: float | None = None
+    unit: str = "m"
+
+    def __post_init__(self) -> None:
+        if self.length is not None and self.pixel_size is not None:
+            raise AlulaError("give a known length or a pixel size, not both")
+        if not all(0 < value < np.inf for value in (self.length, self.pixel_size) if value is not None):
+            raise AlulaError("a known length or pixel size must be a positive number")
+
+
+@dataclass(frozen=True)
+class TrackAnalysis:
+    """One animal's rows in the motion, wingbeats and tracks tables."""
+
+    motion: Columns
+    bouts: list[Columns]
+    summary: Columns
+
+
+def keypoint_indices(skeleton: Skeleton, names: Sequence[str], count: int) -> list[int]:
+    """The positions of exactly `count` different keypoints that a user named."""
+    found: list[int] = skeleton.indices(names).tolist()
+    if len(set(found)) != count or len(found) != count or -1 in found:
+        raise AlulaError(f"{', '.join(names)}: expected {count} different keypoints among {', '.join(skeleton.names)}")
+    return found
+
+
+def seen_keypoints(animals: Animals) -> np.ndarray:
+    """(N, K, 2) with NaN for what was inferred or filled in: a guess must not pass for a measurement."""
+    return np.where((animals.state == State.SEEN)[..., None], animals.keypoints, np.nan)
+
+
+def posture_columns(animals: Animals, skeleton: Skeleton, joints: np.ndarray) -> Columns:
+    """Head direction and joint angles, which need no track and so serve photos too."""
+    points, seen = seen_keypoints(animals), animals.state == State.SEEN
+    head = head_vectors(np.where(seen[..., None], points, animals.xyz[..., :2]), seen, skeleton)
+    azimuth, elevation = azimuth_elevation(head_vectors(animals.xyz, seen, skeleton))
+    names = [joint_name(skeleton, joint) for joint in joints]
+    in_depth = joint_angles(np.where(seen[..., None], animals.xyz, np.nan), joints)
+    return {
+        **_keys(animals),
+        "head_direction": direction(head),
+        "head_azimuth_3d": azimuth,
+        "head_elevation_3d": elevation,
+        **dict(zip(names, joint_angles(points, joints).T, strict=True)),
+        **{f"{name}_3d": angles for name, angles in zip(names, in_depth.T, strict=True)},
+    }
+
+
+def analyze_track(animals: Animals, skeleton: Skeleton, scale: Scale) -> TrackAnalysis:
+    """Speed and wingbeat of one animal, from its rows in order of time."""
+    points, times, wings = seen_keypoints(animals), animals.time, wing_mask(skeleton)
+    body = np.ones_like(wings) if wings.all() else ~wings
+    ends = keypoint_indices(skeleton, scale.between, 2) if scale.between else body_ends(points, skeleton, body)
+    length = length_between(points, *ends) if ends else np.nan
+    pixel_size = scale.pixel_size or (scale.length or np.nan) / length
+    moved = velocity(times, points[:, body])
+    speed, (x, y) = np.linalg.norm(moved, axis=1), centroid(points[:, body]).T
+    speeds = {"speed_px": speed, "speed_body_lengths": speed / length, "speed": speed * pixel_size}
+    unit = f"{scale.unit}/s" if np.isfinite(pixel_size) else ""
+
+    who = {"source": animals.source[0], "track": animals.track[0]}
+    bouts = wingbeats(times, points, skeleton)
+    measured = [bout for bout in bouts if not bout.refused]
+    spans = [bout.end - bout.start for bout in measured]
+    summary = {
+        **who,
+        "start": times[0],
+        "end": times[-1],
+        "frames": len(times),
+        "body_length_px": length,
+        **dict(zip(("body_from", "body_to"), [skeleton.names[end] for end in ends] if ends else ["", ""], strict=True)),
+        "pixel_size": pixel_size,
+        **{name: np.nanmean(values) if np.isfinite(values).any() else np.nan for name, values in speeds.items()},
+        "unit": unit,
+        "bouts": len(bouts),
+        "flapping_seconds": sum(bout.end - bout.start for bout in bouts),
+        "wingbeat_hz": np.average([bout.frequency for bout in measured], weights=spans) if measured else np.nan,
+    }
+    motion = {**_keys(animals), "x": x, "y": y, "heading": direction(moved), **speeds, "unit": unit}
+    return TrackAnalysis(motion, [who | _bout_row(bout) for bout in bouts], summary)
+
+
+def _keys(animals: Animals) -> Columns:
+    track = [number if number >= 0 else None for number in animals.track.tolist()]
+    return {"source": animals.source, "frame": animals.frame, "time": animals.time, "track": np.array(track, object)}
+
+
+def _bout_row(bout: Bout) -> Columns:
+    return {
+        "start": bout.start,
+        "end": bout.end,
+        "frequency_hz": bout.frequency,
+        "uncertainty_hz": bout.uncertainty,
+        "beats": bout.frequency * (bout.end - bout.start),
+        "explained": bout.explained,
+        "frame_rate": bout.frame_rate,
+        "alias_hz": bout.frame_rate - bout.frequency,
+        "note": TOO_FAST if bout.refused else "",
+    }

@@ -1,0 +1,183 @@
+"""Bouts of flapping, and the wingbeat frequency of each, from one bird's 2D track."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from alula.analysis.anatomy import wing_mask
+from alula.analysis.motion import body_path, centroid
+from alula.analysis.rhythm import FEWEST_SAMPLES, Rhythm, Swings
+from alula.core.errors import AlulaError
+from alula.core.poses import SEEN
+from alula.core.skeleton import Skeleton, load_skeleton
+
+FASTEST = 0.4
+"""The highest frequency that is reported, as a share of the frame rate."""
+
+FEWEST_BEATS = 2.0
+_WINDOWS = (24, 48, 96, 192, 384, 768, 1536)  # samples; each looks for slower beats than the one before
+_SMALLEST_SWING = 0.02  # of the bird's extent
+_LEAST_EXPLAINED = 0.4
+_LEAST_EVIDENCE = 16.0  # minus the logarithm of the chance that noise fits one frequency as well
+_PIECE = 6  # beats over which the frequency is taken as steady
+
+
+@dataclass(frozen=True)
+class Bout:
+    """A spell of unbroken flapping. Near the frame rate's limit its frequency and uncertainty are NaN."""
+
+    start: float  # seconds
+    end: float
+    frequency: float  # Hz, the mean over the bout
+    uncertainty: float  # Hz, half the width of a 95% interval
+    explained: float  # the share of the wings' motion that is rhythmic
+    frame_rate: float  # of the frames in which a wing was seen
+
+    @property
+    def refused(self) -> bool:
+        return bool(np.isnan(self.frequency))
+
+
+@dataclass(frozen=True)
+class WingTrack:
+    """The frames in which a wing was seen, with the body's travel taken out. Lengths are in the bird's extent."""
+
+    times: np.ndarray  # (T,)
+    wings: np.ndarray  # (T, W, 2) the middles of the left/right pairs, then the wings' own points
+    pairs: int
+    body: np.ndarray  # (T, B, 2)
+    leverage: float  # how much farther from the body's centre the wings are than its own points
+
+    def swings(self, rows: slice) -> Swings:
+        return Swings(self.times[rows], self.wings[rows], _SMALLEST_SWING / 2)
+
+    def frame_rate(self, rows: slice) -> float:
+        steps = np.diff(self.times[rows])
+        return float(1 / steps[steps < 1.6 * np.median(steps)].mean())  # a mean, since containers round their times
+
+    def turns(self, rows: slice, rhythm: Rhythm) -> bool:
+        """Whether the whole bird rocks or circles at this frequency, and merely carries its wings along."""
+        body = Swings(self.times[rows], self.body[rows], _SMALLEST_SWING)
+        sways = body.rhythm(rhythm.frequency).swing[body.counts > 0]
+        carried = 2 * np.median(sways) if len(sways) > 1 else 0
+        return bool(rhythm.swing.max() < carried * self.leverage and (rhythm.swing[: self.pairs] < carried).all())
+
+
+def wingbeats(
+    times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skeleton, confidence: np.ndarray | None = None
+) -> list[Bout]:
+    """The bouts of flapping in one bird's (T, K, 2) keypoints at (T,) increasing times, which need not be even.
+
+    A beat faster than half the frame rate is filmed as a slower one, and no method can tell the two apart.
+    """
+    track = wing_track(times, keypoints, load_skeleton(skeleton), confidence)
+    if track is None:
+        return []
+    guesses = _scan(track)
+    return [bout for rows in _spells(track, guesses) if (bout := _measure(track, rows, np.nanmedian(guesses[rows])))]
+
+
+def wing_track(
+    times: np.ndarray, keypoints: np.ndarray, skeleton: Skeleton, confidence: np.ndarray | None = None
+) -> WingTrack | None:
+    """None where wings are seen too seldom."""
+    times, points = np.asarray(times, float), np.array(keypoints, float)
+    if points.shape != (len(times), len(skeleton), 2) or not (np.diff(times) > 0).all():
+        raise AlulaError(f"expected T increasing times and (T, {len(skeleton)}, 2) keypoints, not {points.shape}")
+    points[~np.isfinite(points).all(-1) | (False if confidence is None else np.less(confidence, SEEN))] = np.nan
+    mask = wing_mask(skeleton)
+    shown = np.isfinite(points[:, mask, 0]).any(1)
+    if shown.sum() < FEWEST_SAMPLES:
+        return None
+    path = body_path(times, points[:, ~mask])[shown]
+    times, points = times[shown], points[shown]
+    extent = np.median(np.linalg.norm(np.nanmax(points, 1) - np.nanmin(points, 1), axis=1))
+    reach = np.ma.masked_invalid(np.linalg.norm(points - centroid(points[:, ~mask])[:, None], axis=-1)).mean(0)
+    leverage = np.ma.filled(np.ma.divide(reach[mask].max(), np.ma.median(reach[~mask])), 0) if not mask.all() else 0
+    points = (points - path[:, None]) / max(extent, 1e-9)
+    # The middle of a pair is unharmed when the model swaps left and right.
+    middles = points[:, skeleton.pair_indices[mask[skeleton.pair_indices].all(1)]].mean(2)
+    return WingTrack(times, np.hstack([middles, points[:, mask]]), middles.shape[1], points[:, ~mask], float(leverage))
+
+
+def _scan(track: WingTrack) -> np.ndarray:
+    """(T,) a rough frequency wherever some window shows a rhythm. Short windows go first, and keep their frames."""
+    count = len(track.times)
+    guesses = np.full(count, np.nan)
+    for length in _WINDOWS:
+        found, best = guesses.copy(), np.where(np.isnan(guesses), _LEAST_EXPLAINED, np.inf)
+        for start in np.linspace(0, max(count - length, 0), max(-(-2 * count // length) - 1, 1)).astype(int):
+            rows = slice(start, start + length)
+            if np.isnan(guesses[rows]).mean() > 0.3 and (guess := _guess(track, rows)):
+                better = guess[1] > best[rows]
+                found[rows][better], best[rows][better] = guess
+        guesses = found
+        if length >= count:
+            break
+    return guesses
+
+
+def _guess(track: WingTrack, rows: slice) -> tuple[float, float] | None:
+    """A window's frequency, and the share of the motion that it explains."""
+    swings = track.swings(rows)
+    low, high = 1 / swings.span, min(track.frame_rate(rows) / 2, 24 / swings.span)
+    if (swings.motion <= swings.counts * _SMALLEST_SWING**2).all():
+        return None
+    peak = swings.rhythm(swings.strongest(low, high))
+    if peak.frequency * swings.span < FEWEST_BEATS or peak.explained < _LEAST_EXPLAINED:
+        return None
+    if peak.swing.max() < _SMALLEST_SWING or track.turns(rows, peak):
+        return None
+    # Seen from above, a wing looks shortest at both ends of its stroke, so the overtone can be the stronger.
+    both = swings.rhythm(peak.frequency / 2, harmonics=2)
+    if 1 - both.explained < 0.6 * (1 - peak.explained) and both.explained > peak.explained + 0.12:
+        return (both.frequency, both.explained) if both.frequency * swings.span >= FEWEST_BEATS else None
+    return peak.frequency, peak.explained
+
+
+def _spells(track: WingTrack, guesses: np.ndarray) -> Iterator[slice]:
+    """Stretches of one rhythm in which the wings neither rest nor vanish for much over a beat."""
+    times = track.times
+    shortest_rest = 7.5 / track.frame_rate(slice(None))  # a fast beat seems to pause when frames keep missing its ends
+
+    def runs(rows: np.ndarray, rates: np.ndarray) -> list[np.ndarray]:
+        breaks = np.diff(times[rows]) > np.maximum(1.25 / rates[1:], shortest_rest)
+        breaks |= np.abs(np.diff(np.log(rates))) > 0.3
+        return [run for run in np.split(rows, np.flatnonzero(breaks) + 1) if len(run) >= FEWEST_SAMPLES]
+
+    rhythmic = np.flatnonzero(np.isfinite(guesses))
+    for run in runs(rhythmic, median_filter(guesses[rhythmic], 2 * _WINDOWS[0] + 1, mode="reflect")):
+        rate = np.median(guesses[run])
+        later = np.searchsorted(times, times[run] + 0.25 / rate).clip(max=len(times) - 1)
+        steps = np.ma.masked_invalid(np.linalg.norm(track.wings[later] - track.wings[run], axis=-1)).mean(1).filled(0)
+        moving = run[steps > 0.3 * np.percentile(steps, 75)]
+        yield from (slice(rows[0], rows[-1] + 2) for rows in runs(moving, np.full(len(moving), rate)))
+
+
+def _measure(track: WingTrack, rows: slice, guess: float) -> Bout | None:
+    """Fit a sinusoid to each few beats, so that a changing pace still gives its mean."""
+    times, frame_rate = track.times[rows], track.frame_rate(rows)
+    count = int(np.clip((times[-1] - times[0]) * guess / _PIECE, 1, max(len(times) // _WINDOWS[0], 1)))
+    fits = []
+    for piece in np.array_split(np.arange(len(times)) + rows.start, count):
+        swings = track.swings(slice(piece[0], piece[-1] + 1))
+        frequency = swings.strongest(0.7 * guess, min(1.4 * guess, frame_rate / 2), refine=True)
+        fit = swings.rhythm(frequency, harmonics=2 if 2 * frequency < FASTEST * frame_rate else 1)
+        fits.append((frequency, swings.span, fit.explained, fit.samples))
+    frequency, span, explained, samples = np.array(fits).T
+    good = explained >= _LEAST_EXPLAINED
+    # Errors in neighbouring frames are alike, so a beat counts for only so many independent samples.
+    independent = np.minimum(samples, 8 * frequency * span)
+    evidence = -np.log1p(-explained) @ (good * (independent - 4)) / 2
+    if evidence < _LEAST_EVIDENCE or frequency @ (span * good) < FEWEST_BEATS:
+        return None
+    frequency, span, explained, independent = frequency[good], span[good], explained[good], independent[good]
+    mean = float(np.average(frequency, weights=span))
+    # The Cramer-Rao bound of each piece; or, where the pieces differ by more, their scatter.
+    variance = np.maximum(3 * (1 - explained) / (np.pi**2 * explained * independent * span**2), (frequency - mean) ** 2)
+    uncertainty = float(1.96 * np.sqrt(variance @ span**2) / span.sum())
+    if mean > FASTEST * frame_rate:
+        mean = uncertainty = np.nan
+    return Bout(float(times[0]), float(times[-1]), mean, uncertainty, float(explained.mean()), frame_rate)

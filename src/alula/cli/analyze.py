@@ -1,0 +1,38 @@
+"""`alula analyze`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_SHOWN = 20
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `alula predict` or `lift` wrote.")],
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Where to write; by default DIR/analysis.")] = None,
+    length: Annotated[float | None, typer.Option(help="The animal's real length, for speed in real units.")] = None,
+    between: Annotated[tuple[str, str] | None, typer.Option(help="The two keypoints that length lies between.")] = None,
+    pixel_size: Annotated[float | None, typer.Option(help="Or the real size of a pixel, from a ruler in view.")] = None,
+    unit: Annotated[str, typer.Option(help="The unit of --length or --pixel-size.")] = "m",
+    angle: Annotated[
+        list[str] | None, typer.Option(metavar="A,B,C", help="Measure the angle at B; repeatable.")
+    ] = None,
+    plots: Annotated[int, typer.Option(min=0, help="How many of the longest tracks get a chart.")] = 12,
+) -> None:
+    """Measure wingbeat, joint angles, head direction and speed."""
+    from alula.pipeline.analyze import Scale, analyze
+
+    angles = [[name.strip() for name in triple.split(",")] for triple in angle or []]
+    analysis = analyze(folder, out, Scale(length, between, pixel_size, unit), angles, plots)
+    bouts, tracks = analysis.table("wingbeats"), analysis.table("tracks")
+    for bout in bouts.head(_SHOWN).itertuples():
+        found = bout.note or f"{bout.frequency_hz:.2f} ± {bout.uncertainty_hz:.2g} Hz"
+        where = f"{bout.source}, track {bout.track}, {bout.start:.2f} to {bout.end:.2f} s"
+        typer.echo(f"{where}, at {bout.frame_rate:.4g} frames a second: {found}")
+    if tracks.empty:
+        typer.echo("Note: wingbeat and speed need tracks with times, and this run has none", err=True)
+    if not analysis.complete:
+        typer.echo("Note: the run was interrupted or skipped some files, and so the analysis is partial", err=True)
+    count = len(tracks.drop_duplicates(["source", "track"]))
+    typer.echo(f"Tracks: {count:,}. Bouts of flapping: {len(bouts):,}. Tables and plots are in {analysis.folder}")
