@@ -51,31 +51,30 @@ def clip(tmp_path, make_report):
     return make_report([video("clip.mp4", 20, overlay="over lay #1%.mp4", time_scale=0.25)], table).as_uri()
 
 
-def shown_frame(page):
-    """The frame in the video's pixels."""
+def comes_to_show(page, frame):
+    """Whether the video's pixels are those of `frame`. The screen trails a seek, so it is looked at repeatedly."""
     page.wait_for_function("video.readyState >= 2 && !video.seeking")
-    picture = pixels(page, "#video").astype(int)
-    return 100 + round((picture[len(picture) // 2, picture.shape[1] // 2, 1] - 20) / 10)
+    pictures = (pixels(page, "#video").astype(int) for _ in range(30))
+    return any(abs(p[len(p) // 2, p.shape[1] // 2, 1] - 20 - 10 * (frame - 100)) < 4 for p in pictures)
 
 
 def test_one_scrubber_moves_the_overlay_and_the_poses_to_the_same_frame(page, clip):
     page.goto(clip)
-    for time, frame in (("2.09", 109), ("2.035", 104), ("2.19", 119)):
+    for time, frame in (("2.09", 109), ("2.19", 119), ("2.035", 104)):
         page.locator("#scrubber").fill(time)
         assert page.inner_text("#position").startswith(f"frame {frame} ")
-        assert shown_frame(page) == frame
-    page.locator("#scrubber").fill("2.035")
+        assert comes_to_show(page, frame)
     page.keyboard.press("ArrowRight")
-    assert (shown_frame(page), page.inner_text("#solid-note")) == (105, "No animal")
+    assert comes_to_show(page, 105) and page.inner_text("#solid-note") == "No animal"
     assert totals(page) == [0, 1, 20, 19, 29]
 
 
 def test_playing_runs_to_the_last_frame(page, clip):
     page.goto(clip)
-    shown_frame(page)
+    assert comes_to_show(page, 100)
     page.click("#play")
     page.locator("#position", has_text="frame 119").wait_for()
-    assert (page.inner_text("#play"), shown_frame(page)) == ("Play", 119)
+    assert page.inner_text("#play") == "Play" and comes_to_show(page, 119)
 
 
 def test_the_least_certain_frame_and_the_tracks_lead_to_their_animal(page, clip):

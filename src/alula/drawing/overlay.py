@@ -43,20 +43,26 @@ def draw_skeleton(
     palette = SIDES if colour is None else (colour,) * len(SIDES)
     edges = skeleton.edge_indices
     drawn = known[edges].all(-1)
-    segments, sides, width = points[edges[drawn]], edge_sides(skeleton)[drawn], max(round(stroke * 0.8), 1)
+    segments, sides = points[edges[drawn]], edge_sides(skeleton)[drawn]
     if stroke >= 1:  # a dark edge keeps white lines clear of a white sky, but would bury a tiny animal
-        draw_lines(canvas, segments, INK, width + 1)
+        draw_lines(canvas, segments, INK, stroke + 1.5)
     for side, side_colour in enumerate(palette):
-        draw_lines(canvas, segments[sides == side], side_colour, width)
+        draw_lines(canvas, segments[sides == side], side_colour, stroke)
     for centre, side in zip(_fixed(points[known]).tolist(), keypoint_sides(skeleton)[known], strict=True):
-        for radius, fill in ((stroke * 1.3 + 0.8, INK), (stroke * 1.3, palette[side])):
+        for radius, fill in ((stroke * 1.4 + 0.8, INK), (stroke * 1.4, palette[side])):
             cv2.circle(canvas, centre, round(radius * 2**_SHIFT), fill, cv2.FILLED, cv2.LINE_AA, _SHIFT)
 
 
-def draw_lines(canvas: np.ndarray, lines: np.ndarray, colour: Colour, width: int = 1) -> None:
-    """Draw (L, P, 2) open polylines in place. Those with a missing point are left out."""
-    whole = lines[np.isfinite(lines).all((1, 2))]
-    cv2.polylines(canvas, list(_fixed(whole)), False, colour, width, cv2.LINE_AA, _SHIFT)
+def draw_lines(canvas: np.ndarray, segments: np.ndarray, colour: Colour, width: float = 1) -> None:
+    """Draw (L, 2, 2) segments in place, bar those with a missing end.
+
+    They are filled shapes, because OpenCV's lines have whole widths, which would flicker as an animal changes size.
+    """
+    start, end = segments[np.isfinite(segments).all((1, 2))].swapaxes(0, 1)
+    across = (end - start)[:, ::-1] * [1, -1]
+    across = across * max(width - 1, 0) / 2 / np.linalg.norm(across, axis=1, keepdims=True).clip(1e-9)
+    for corners in _fixed(np.stack([start + across, end + across, end - across, start - across], axis=1)):
+        cv2.fillConvexPoly(canvas, corners, colour, cv2.LINE_AA, _SHIFT)
 
 
 def draw_text(
@@ -76,10 +82,10 @@ def _draw_track(canvas: np.ndarray, box: np.ndarray, track: int, stroke: float) 
     colour = TRACKS[track % len(TRACKS)]
     corners = box[[[0, 1], [2, 1], [2, 3], [0, 3]]]
     arms = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * box_sizes(box).min() * 0.15
-    brackets = np.stack([corners + arms * [1, 0], corners, corners + arms * [0, 1]], axis=1)
-    draw_lines(canvas, brackets, colour, max(round(stroke * 0.6), 1))
+    for axis in np.eye(2):
+        draw_lines(canvas, np.stack([corners, corners + arms * axis], axis=1), colour, stroke * 0.8)
     draw_text(canvas, str(track), box[:2].tolist(), max(round(max(canvas.shape) / 80), 11), INK, colour)
 
 
 def _fixed(points: np.ndarray) -> np.ndarray:
-    return (points.clip(-1e6, 1e6) * 2**_SHIFT).round().astype(np.int32)
+    return (points.clip(-30_000, 30_000) * 2**_SHIFT).round().astype(np.int32)

@@ -10,11 +10,13 @@ MAX_BINS = 30_000  # of confidence over time, shared between the videos
 BINS_PER_VIDEO = (10, 600)
 MAX_TRACKS_PER_VIDEO = 50
 LEAST_CERTAIN = 16
-_STRETCHES = 12  # a video offers one uncertain frame from each, since neighbouring frames look alike
+MISSING = -32768
+_FULL = 32767
+_STRETCHES = 8  # a video offers one uncertain frame from each, since neighbouring frames look alike
 
 
 def certainty(animals: Animals) -> np.ndarray:
-    """(N,) mean confidence over the keypoints. Labels without a confidence count as certain."""
+    """(N,) mean confidence over the keypoints; 1 where there is none."""
     return np.nan_to_num(animals.confidence, nan=1).mean(1)
 
 
@@ -31,18 +33,20 @@ class Digest:
         self._bin_counts = np.minimum(self._lengths, np.clip(MAX_BINS // max(videos.sum(), 1), *BINS_PER_VIDEO))
         self._sums = np.zeros((self._bin_counts.sum(), 4))  # animals, frame, time, certainty
         self._lows = np.ones(len(self._sums))
+        self.has_confidence = False  # labels that were lifted have none
         self._tracks: list[np.ndarray] = []
         self._worst = Animals(
             np.empty(0, object),
             *(np.empty(0, kind) for kind in (int, float, int)),
             *(np.empty((0, keypoints, *tail)) for tail in ((2,), (), (), (3,))),
         )
-        self._kept = [self._worst]
+        self._kept: list[tuple[np.ndarray, ...]] = []
 
     def add(self, animals: Animals) -> None:
         place = self._coverage.places(animals.source)
         animals, place = animals.select(place >= 0), place[place >= 0]
         score = certainty(animals)
+        self.has_confidence |= bool(np.isfinite(animals.confidence).any())
         bins = (np.cumsum(self._bin_counts) - self._bin_counts)[place]
         bins += self._part(place, animals.frame, self._bin_counts[place])
         np.add.at(self._sums, bins, np.c_[np.ones(len(animals)), animals.frame, animals.time, score])
@@ -51,16 +55,21 @@ class Digest:
         ends = np.c_[animals.frame, animals.time]
         rows = np.c_[place, animals.track, ends, ends, np.ones(len(animals)), score]
         self._tracks.append(_merge_tracks(rows[self._coverage.videos[place]]))
-        self._kept.append(animals.select(self._on_stride(animals)))
+        self._kept.append(self._shrunk(animals.select(self._on_stride(animals))))
         measured = animals.select((animals.state != State.FILLED).any(1))
         self._worst = self._lowest(Animals.join([self._worst, measured]))
 
     def least_certain(self) -> Animals:
         return self._worst
 
-    def samples(self) -> Animals:
-        """The poses to play back, with the least certain among them."""
-        return Animals.join([*self._kept, self._worst.select(~self._on_stride(self._worst))])
+    def samples(self) -> list[np.ndarray]:
+        """The poses to play back, with the least certain among them, in three arrays.
+
+        (N, 8) source, frame, time, track, certainty, the centre's x and y, and the unit; (N, K, 5) x, y and 3D as
+        16-bit counts of that unit from the centre; (N, K, 2) confidence in percent, and state.
+        """
+        rest = self._shrunk(self._worst.select(~self._on_stride(self._worst)))
+        return [np.concatenate(parts) for parts in zip(*self._kept, rest, strict=True)]
 
     def bins(self) -> np.ndarray:
         """Rows of source, bin number, animals, their mean frame, time and certainty, and their lowest certainty."""
@@ -76,6 +85,19 @@ class Digest:
         longest = np.lexsort((-rows[:, 6], rows[:, 0]))
         rank = np.arange(len(rows)) - np.searchsorted(rows[:, 0], rows[:, 0])
         return rows[np.sort(longest[rank < MAX_TRACKS_PER_VIDEO])]
+
+    def _shrunk(self, animals: Animals) -> tuple[np.ndarray, ...]:
+        points = np.concatenate([animals.keypoints, animals.xyz], axis=-1)
+        centres = np.nansum(points, axis=1) / np.maximum(np.isfinite(points).sum(1), 1)
+        offsets = points - centres[:, None]
+        unit = np.fmax.reduce(np.abs(offsets), axis=(1, 2), initial=1e-6) / _FULL
+        keys = self._coverage.places(animals.source), animals.frame, animals.time, animals.track
+        percent = np.nan_to_num(animals.confidence, nan=1).clip(0, 1) * 100
+        return (
+            np.column_stack([*keys, certainty(animals), centres[:, :2], unit]),
+            np.nan_to_num(offsets / unit[:, None, None], nan=MISSING).round().astype(np.int16),
+            np.dstack([percent.round(), animals.state]).astype(np.uint8),
+        )
 
     def _on_stride(self, animals: Animals) -> np.ndarray:
         place = self._coverage.places(animals.source)

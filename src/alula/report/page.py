@@ -14,15 +14,13 @@ import numpy as np
 from alula import __version__
 from alula.core.files import atomic_write
 from alula.drawing.colours import SIDES, TRACKS, edge_sides, keypoint_sides
-from alula.formats.rows import Animals
 from alula.formats.run import Run, Source, load_run
 from alula.report.coverage import read_coverage
-from alula.report.digest import Digest, certainty
+from alula.report.digest import MISSING, Digest
 
 REPORT = "report.html"
 _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = ("data", "canvas", "scene", "timeline", "player", "lists", "main")  # joined into one module, in this order
-_FULL = 32767
 
 
 def write_report(folder: str | Path) -> Path:
@@ -44,7 +42,7 @@ def _describe(run: Run) -> dict[str, Any]:
     digest = Digest(coverage, len(run.skeleton))
     for animals in run.iter_animals():
         digest.add(animals)
-    doubtful, samples = digest.least_certain(), digest.samples()
+    doubtful, (heads, points, marks) = digest.least_certain(), digest.samples()
     return {
         "title": run.folder.resolve().name,
         "version": __version__,
@@ -56,7 +54,8 @@ def _describe(run: Run) -> dict[str, Any]:
         "edgeSides": edge_sides(run.skeleton).tolist(),
         "sideColours": SIDES,
         "trackColours": TRACKS,
-        "has3d": bool(np.isfinite(samples.xyz).any()),
+        "has3d": bool((points[..., 2:] != MISSING).any()),
+        "hasConfidence": digest.has_confidence,
         "stride": digest.video_stride,
         "sources": [_source(source, run.folder) for source in coverage.sources],
         "spans": _packed(np.c_[coverage.first, coverage.last, coverage.frames, coverage.occupied, coverage.animals]),
@@ -64,7 +63,9 @@ def _describe(run: Run) -> dict[str, Any]:
         "bins": _packed(digest.bins()),
         "tracks": _packed(digest.tracks()),
         "doubtful": _packed(np.c_[coverage.places(doubtful.source), doubtful.frame, doubtful.track]),
-        **_poses(samples, coverage.places(samples.source)),
+        "heads": _packed(heads),
+        "points": _packed(points, "<i2"),
+        "marks": _packed(marks, "u1"),
     }
 
 
@@ -80,19 +81,6 @@ def _source(source: Source, folder: Path) -> dict[str, Any]:
             link = Path(os.path.relpath(source.path, folder.resolve())).as_posix()
     fields = source.model_dump(exclude={"path", "overlay", "frames", "tracks"}, exclude_defaults=True)
     return fields | {"url": link and "./" + quote(os.fsencode(link)), "drawn": bool(source.overlay)}
-
-
-def _poses(animals: Animals, places: np.ndarray) -> dict[str, str]:
-    """Each animal's coordinates as 16-bit shares of its own reach from its centre, and confidence in percent."""
-    points = np.concatenate([animals.keypoints, animals.xyz], axis=-1)
-    centres = np.nansum(points, axis=1) / np.maximum(np.isfinite(points).sum(1), 1)
-    offsets = points - centres[:, None]
-    reach = np.fmax.reduce(np.abs(offsets), axis=(1, 2), initial=1e-6)
-    shares = np.nan_to_num(offsets / reach[:, None, None] * _FULL, nan=-_FULL - 1)
-    heads = np.c_[places, animals.frame, animals.time, animals.track, certainty(animals), centres[:, :2], reach / _FULL]
-    percent = np.nan_to_num(animals.confidence, nan=1).clip(0, 1) * 100
-    marks = np.dstack([percent.round(), animals.state])
-    return {"heads": _packed(heads), "points": _packed(shares.round(), "<i2"), "marks": _packed(marks, "u1")}
 
 
 def _packed(array: np.ndarray, dtype: str = "<f8") -> str:

@@ -50,12 +50,15 @@ function paintSkeleton(pen, spots, width) {
   }
 }
 
-/** The square [x, y, side] of image pixels that holds some poses. */
-function regionAround(poses) {
+/** The square [x, y, side] of image pixels that holds some poses, as far as their picture reaches. */
+function regionAround(poses, { width = Infinity, height = Infinity } = {}) {
   const points = poses.flatMap(pointsOf).flatMap((point) => (point.flat ? [point.flat] : []));
   const [low, high] = [Math.min, Math.max].map((pick) => [0, 1].map((axis) => pick(...points.map((p) => p[axis]))));
-  const side = Math.max(high[0] - low[0], high[1] - low[1], 24) * 1.4;
-  return [(low[0] + high[0] - side) / 2, (low[1] + high[1] - side) / 2, side];
+  const side = Math.min(Math.max(high[0] - low[0], high[1] - low[1], 24) * 1.4, Math.max(width, height));
+  const corner = [width, height].map((limit, axis) =>
+    side > limit ? (limit - side) / 2 : Math.min(Math.max((low[axis] + high[axis] - side) / 2, 0), limit - side),
+  );
+  return [...corner, side];
 }
 
 /** Paint a pose's seen points, where image pixel (0, 0) has its corner at `left`, `top`. */

@@ -1,4 +1,4 @@
-// The run's data, unpacked. page.py states the columns of each table.
+// The run's data, unpacked. digest.py and coverage.py state the columns of each table.
 
 const $ = (selector) => document.querySelector(selector);
 const run = JSON.parse($("#data").textContent);
@@ -58,6 +58,17 @@ const clockOf = (frame, time) => (Number.isNaN(time) ? frame / ASSUMED_FPS : tim
 // A reel is what one scrubber moves through: the frames of a video, or the photos in turn.
 // Its moments are {source, frame, at, poses}, where `at` is seconds or the photo's number.
 
+/** Tracks that never overlap in time share a lane. */
+function lanesOf(tracks) {
+  const lanes = [];
+  for (const track of [...tracks].sort((a, b) => a.firstFrame - b.firstFrame)) {
+    const free = lanes.find((lane) => lane.at(-1).lastFrame < track.firstFrame);
+    if (free) free.push(track);
+    else lanes.push([track]);
+  }
+  return lanes;
+}
+
 function videoReel(source) {
   const byFrame = new Map();
   const momentOf = (frame, time) => {
@@ -75,7 +86,7 @@ function videoReel(source) {
     moments,
     period: length / (source.lastFrame - source.firstFrame) || 1 / ASSUMED_FPS,
     bins: source.bins.map((bin) => ({ ...bin, at: clockOf(bin.frame, bin.time) })),
-    tracks: source.tracks,
+    lanes: lanesOf(source.tracks),
   };
 }
 
@@ -83,7 +94,7 @@ function photoReel(photos) {
   return {
     moments: photos.map((source, at) => ({ source, frame: 0, at, poses: source.poses, empty: !source.animals })),
     bins: photos.flatMap((source, at) => source.bins.map((bin) => ({ ...bin, number: at, at }))),
-    tracks: [],
+    lanes: [],
   };
 }
 
@@ -106,6 +117,7 @@ const toMedia = (source, at) => (at - mediaStart(source)) / source.time_scale + 
 
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const whenText = (frame, time) => `frame ${frame}` + (Number.isNaN(time) ? "" : ` · ${time.toFixed(3)} s`);
+const scoreText = (score) => (run.hasConfidence ? score.toFixed(2) : "");
 const trackName = (track) => (track < 0 ? "no track" : String(track));
 
 /** An element with properties and children. Strings become text nodes, never markup. */

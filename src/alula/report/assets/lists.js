@@ -58,7 +58,7 @@ function summaryOf(source) {
   const frames = count(source.frames, "frame");
   if (!source.animals) return isVideo(source) ? `no animal in ${frames}` : "no animal";
   const found = isVideo(source) ? `${source.occupied.toLocaleString("en")} of ${frames}` : count(source.animals, "animal");
-  return `${found} · confidence ${source.score.toFixed(2)}`;
+  return run.hasConfidence ? `confidence ${scoreText(source.score)} · ${found}` : found;
 }
 
 /** Fill a section's table a page at a time, or hide the section if it has no rows. */
@@ -89,8 +89,8 @@ function fillTable(section, items, cellsOf, onPick) {
 function pictureOf(source, pose) {
   return new Promise((resolve) => {
     if (!source.url) return resolve(null);
-    const media = element(isVideo(source) ? "video" : "img", { muted: true, src: source.url });
-    media.onloadedmetadata = () => (media.currentTime = toMedia(source, clockOf(pose.frame, pose.time)));
+    const media = element(isVideo(source) ? "video" : "img", { muted: true, preload: "auto", src: source.url });
+    media.onloadeddata = () => (media.currentTime = toMedia(source, clockOf(pose.frame, pose.time)));
     media.onload = media.onseeked = () => resolve(media);
     media.onerror = () => resolve(null);
   });
@@ -101,7 +101,7 @@ async function showThumbnails(onPick) {
     const source = sources[place];
     const [pose] = source.poses.filter((p) => p.frame === frame && p.track === track).sort((a, b) => a.score - b.score);
     const canvas = element("canvas", {});
-    const facts = [pose.score.toFixed(2), ...(isVideo(source) ? [`frame ${frame}`] : [])].join(" · ");
+    const facts = [scoreText(pose.score), ...(isVideo(source) ? [`frame ${frame}`] : [])].join(" · ");
     const labels = [element("span", {}, source.name), element("span", { className: "muted" }, facts)];
     $("#thumbnails").append(element("button", { title: source.name, onclick: () => onPick(source, frame, track) }, canvas, ...labels));
     return { source, pose, canvas };
@@ -111,7 +111,7 @@ async function showThumbnails(onPick) {
   for (const { source, pose, canvas } of cards) {
     const picture = source.width ? await pictureOf(source, pose) : null;
     const { pen, width } = prepare(canvas);
-    const [x, y, side] = regionAround([pose]);
+    const [x, y, side] = regionAround([pose], source);
     const scale = width / side;
     if (picture) pen.drawImage(picture, -x * scale, -y * scale, source.width * scale, source.height * scale);
     if (!picture || !source.drawn) paintFlat(pen, pose, -x * scale, -y * scale, scale);

@@ -33,7 +33,7 @@ function describe(source) {
     whenText(t.firstFrame, t.firstTime),
     whenText(t.lastFrame, t.lastTime),
     t.frames.toLocaleString("en"),
-    t.score.toFixed(2),
+    scoreText(t.score),
   ];
   fillTable($("#tracks"), source.tracks, cellsOf, (t) => reveal(source, t.firstFrame, t.track));
 }
@@ -106,4 +106,4 @@ if (files.shown.length) {
 } else {
   $("main").hidden = true;
 }
-showThumbnails(reveal);
+if (run.hasConfidence) showThumbnails(reveal);

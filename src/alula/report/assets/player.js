@@ -9,6 +9,7 @@ class Player {
   timeline = new Timeline($("#timeline"), (at) => this.seek(at));
   playing = false;
   track = null;
+  wanted = null; // where the video has yet to go
 
   /** `onSource` hears of each file that comes into view. */
   constructor(onSource) {
@@ -25,7 +26,7 @@ class Player {
         this.paint();
       };
     }
-    this.video.onloadedmetadata = () => this.go(this.index);
+    this.video.onloadeddata = this.video.onseeked = () => this.cue();
   }
 
   open(reel, index) {
@@ -40,9 +41,10 @@ class Player {
   }
 
   legend() {
+    if (!run.hasConfidence) return "These keypoints came without confidences.";
     if (!this.reel.video) return "Mean confidence in each photo.";
     const thinned = run.stride > 1 ? ` This is a long run, so the page holds the poses of one frame in ${run.stride}.` : "";
-    return `Mean confidence, shaded down to the least certain animal, and a lane for each of the longest tracks.${thinned}`;
+    return `Mean confidence, shaded down to the least certain animal, above the tracks.${thinned}`;
   }
 
   /** Go to the nearest moment, so that the picture and the 3D view are of the same frame. */
@@ -57,8 +59,16 @@ class Player {
     const { source, at } = this.reel.moments[this.index];
     this.at = at;
     this.load(source);
-    if (this.hasVideo) this.video.currentTime = toMedia(source, at);
+    this.wanted = at;
+    this.cue();
     this.paint();
+  }
+
+  /** One seek at a time: one that interrupts another can leave the wrong frame on screen. */
+  cue() {
+    if (!this.hasVideo || this.video.seeking || this.wanted === null) return;
+    this.video.currentTime = toMedia(this.source, this.wanted);
+    this.wanted = null;
   }
 
   get hasVideo() {
@@ -95,7 +105,7 @@ class Player {
       if (this.hasVideo) {
         this.video.playbackRate = speed;
         if (this.video.paused && !this.video.ended) this.video.play().catch(() => {}); // a pause interrupted it
-        this.at = this.video.ended ? Infinity : fromMedia(this.source, this.video.currentTime);
+        if (this.wanted === null) this.at = this.video.ended ? Infinity : fromMedia(this.source, this.video.currentTime);
       } else {
         this.at += (Math.max(now - before, 0) / 1000) * speed * (this.reel.video?.time_scale ?? PHOTOS_A_SECOND);
       }
@@ -152,7 +162,7 @@ class Player {
       const { confidence = 0, state = "missing" } = points[index] ?? {};
       bar.style.setProperty("--share", `${confidence * 100}%`);
       Object.assign(bar, { title: state, className: state === "seen" ? "" : "unseen" });
-      bar.lastChild.textContent = state === "missing" ? "" : confidence.toFixed(2);
+      bar.lastChild.textContent = state === "missing" ? "" : scoreText(confidence);
     });
   }
 }

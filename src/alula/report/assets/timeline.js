@@ -1,6 +1,6 @@
 // Confidence over time and a lane for each track, on the scrubber's own axis.
 
-const CHART = { left: 32, right: 8, top: 6, height: 62, lane: 13, lanes: 8, axis: 20 };
+const CHART = { left: 32, right: 8, top: 6, height: 62, lane: 13, lanes: 12, axis: 20 };
 
 class Timeline {
   constructor(canvas, seek) {
@@ -17,7 +17,7 @@ class Timeline {
 
   /** Paint what does not move, and keep it. */
   load(reel) {
-    const lanes = [...reel.tracks].sort((a, b) => b.frames - a.frames).slice(0, CHART.lanes).sort((a, b) => a.track - b.track);
+    const lanes = reel.lanes.slice(0, CHART.lanes);
     this.canvas.style.height = `${CHART.top + CHART.height + 6 + lanes.length * CHART.lane + CHART.axis}px`;
     const { pen, width, height } = prepare(this.canvas);
     this.reel = reel;
@@ -25,8 +25,10 @@ class Timeline {
     this.length = reel.moments.at(-1).at - this.start || 1;
     this.width = width - CHART.left - CHART.right;
     this.paintAxes(pen, height);
-    this.paintConfidence(pen);
-    lanes.forEach((track, lane) => this.paintLane(pen, track, CHART.top + CHART.height + 6 + (lane + 0.5) * CHART.lane));
+    if (run.hasConfidence) this.paintConfidence(pen);
+    lanes.forEach((tracks, lane) => {
+      for (const track of tracks) this.paintTrack(pen, track, CHART.top + CHART.height + 6 + (lane + 0.5) * CHART.lane);
+    });
     Object.assign(this.backdrop, { width: this.canvas.width, height: this.canvas.height });
     if (width) this.backdrop.getContext("2d").drawImage(this.canvas, 0, 0);
   }
@@ -83,15 +85,17 @@ class Timeline {
     }
   }
 
-  paintLane(pen, { track, firstFrame, firstTime, lastFrame, lastTime }, y) {
-    const ends = [clockOf(firstFrame, firstTime), clockOf(lastFrame, lastTime)];
-    stroke(pen, ends.map((at) => [this.x(at), y]), trackColour(track), 0.5);
-    Object.assign(pen, { fillStyle: trackColour(track), textAlign: "right" });
-    pen.fillText(track < 0 ? "–" : track, CHART.left - 8, y);
+  /** A hairline from a track's start to its end, and a bar wherever its animal was found. */
+  paintTrack(pen, { track, firstFrame, firstTime, lastFrame, lastTime }, y) {
+    const [left, right] = [clockOf(firstFrame, firstTime), clockOf(lastFrame, lastTime)].map((at) => this.x(at));
+    stroke(pen, [[left, y], [right, y]], trackColour(track), 0.5);
+    pen.fillStyle = trackColour(track);
     const wide = (this.reel.period * run.stride * this.width) / this.length + 1;
-    for (const pose of this.reel.video.poses) {
+    for (const pose of this.reel.video.poses.filter((each) => each.track === track)) {
       const x = this.x(clockOf(pose.frame, pose.time));
-      if (pose.track === track) pen.fillRect(x, y - 3, Math.min(wide, CHART.left + this.width + 1 - x), 6);
+      pen.fillRect(x, y - 5, Math.min(wide, right + 2 - x), 10);
     }
+    Object.assign(pen, { fillStyle: theme("page"), textAlign: "left", font: "bold 10px system-ui, sans-serif" });
+    if (right - left > 24) pen.fillText(trackName(track), left + 3, y + 0.5);
   }
 }
