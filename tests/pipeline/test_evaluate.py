@@ -117,6 +117,9 @@ def test_a_test_set_without_labels_gives_a_result_list(labels, model, tmp_path):
     [pose] = json.loads(next((tmp_path / "o").glob("*.results.json")).read_text())
     assert (pose["image_id"], pose["category_id"]) == (11, 1)
     np.testing.assert_allclose(pose["keypoints"][:2], labels.keypoints[2, 2], atol=0.5)
+    (tmp_path / "boxes.json").write_text(json.dumps([*boxes, boxes[0] | {"category_id": 2}]))
+    with pytest.raises(AlulaError, match="2 categories"):
+        evaluate(tmp_path / "test.json", [model], boxes=tmp_path / "boxes.json")
     with pytest.raises(AlulaError, match="no labelled keypoints"):
         run(tmp_path / "test.json", "--model", model.estimator.folder)
 
@@ -141,6 +144,7 @@ def test_a_home_made_coco_file_scores_an_ap_of_one_against_itself(tmp_path):
     [result] = evaluate(tmp_path / "labels.json", predictions=[tmp_path / "labels.json"])
     assert (result.scores["ap"], result.scores["ar"]) == pytest.approx((1, 1))
     assert min(result.scores.values()) >= 0
+    assert result.poses.extras["category_id"].tolist() == [0, 0, 0]
 
 
 def test_no_predictions_score_zero(labels, tmp_path):

@@ -46,7 +46,7 @@ def command(
         raise AlulaError(f"{labels}: has no labelled keypoints to score. For a test set, give --boxes and -o")
     if as_json:
         echo(json.dumps(summarise(results), indent=1))
-    else:
+    elif results[0].scores:
         _print_tables({result.name: result.summary() for result in results})
     if out is not None:
         from alula.pipeline.evaluate_files import save_evaluations
@@ -75,7 +75,7 @@ def _print_tables(summaries: dict[str, dict[str, Any]]) -> None:
     ]
     _print(["keypoint", "labelled", *columns], rows)
     if first["unscored_keypoints"]:
-        echo(f"Labelled but not predicted by all, so not scored: {', '.join(first['unscored_keypoints'])}")
+        echo(f"Labelled but missing from a model, so not scored: {', '.join(first['unscored_keypoints'])}")
 
 
 def _print(header: list[str], rows: list[list[Any]]) -> None:

@@ -57,7 +57,7 @@ def evaluate(
     boxes: str | Path | None = None,
     six_scales: bool = False,
 ) -> list[Evaluation]:
-    """Score each model, then each file of predictions, on the keypoints that all of them share with the labels.
+    """Score each model, then each file of predictions, on the keypoints that all the models share with the labels.
 
     Args:
         labels: Of a data set with official splits, only the held-out one is scored.
@@ -79,13 +79,16 @@ def evaluate(
     loaded = [model if isinstance(model, Model) else load(model) for model in models]
     read = [_read(Path(path), truth) for path in predictions]
     names = _short_names([*(model.estimator.folder for model in loaded), *map(Path, predictions)])
-    skeletons = [model.skeleton for model in loaded] + [poses.skeleton for poses in read]
-    shared = _shared_skeleton(truth.skeleton, skeletons, names, source)
+    shared = _shared_skeleton(truth.skeleton, loaded, source)
     animals = truth.select(_scorable(truth))
     boxed = _boxes(Path(boxes), truth) if boxes else replace(animals, extras={})
 
+    categories = np.unique(truth.extras.get("category_id", boxed.extras.get("category_id", [])))
+
     def judge(name: str, poses: Labels, matches: np.ndarray | None = None, model: Model | None = None) -> Evaluation:
         poses = poses.renamed(truth.skeleton)
+        if len(categories) == 1:  # COCO's tools look for results under the labels' own number
+            poses.extras["category_id"] = np.repeat(categories, len(poses))
         paired = _paired(poses.renamed(shared), match_animals(animals, poses) if matches is None else matches)
         # An animal's size does not depend on which of its keypoints are scored.
         scored = replace(animals, boxes=animals.filled_boxes()).renamed(shared)
@@ -127,6 +130,8 @@ def _scorable(labels: Labels) -> np.ndarray:
 
 def _boxes(path: Path, truth: Labels) -> Labels:
     found = load_predictions(path, truth)
+    if "category_id" not in truth.extras and len(kinds := np.unique(found.extras.get("category_id", []))) > 1:
+        raise AlulaError(f"{path}: has boxes of {len(kinds)} categories, and no labels say which is meant: keep one")
     return found.select(np.isfinite(found.filled_boxes()).all(1))
 
 
@@ -147,9 +152,10 @@ def _short_names(paths: list[Path]) -> list[str]:
     return [name if names.count(name) == 1 else f"{place + 1}-{name}" for place, name in enumerate(names)]
 
 
-def _shared_skeleton(labelled: Skeleton, others: list[Skeleton], names: list[str], source: object) -> Skeleton:
+def _shared_skeleton(labelled: Skeleton, models: list[Model], source: object) -> Skeleton:
     kept = labelled.names
-    for name, other in zip(names, others, strict=True):
+    for model in models:
+        name, other = model.estimator.folder, model.skeleton
         if not (kept := [point for point, place in zip(kept, other.indices(kept), strict=True) if place >= 0]):
             raise AlulaError(
                 f"{name}: shares no keypoint name with {source}: it has {', '.join(other.names[:8])}, "
