@@ -6,13 +6,18 @@ python benchmarks/wingbeat.py [hawk] [rendered] [still] [video] [--data DIR] [--
 import argparse
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from alula.analysis.wingbeat import Bout, wingbeats
+from alula.core.boxes import box_centres
 from alula.core.labels import Visibility
 from alula.core.skeleton import load_skeleton
+from alula.pipeline.analyze import analyze
+from alula.pipeline.options import Options
+from alula.pipeline.predict import predict_files
 from alula.synthetic.clips import Clip
 from alula.synthetic.scene import view
 
@@ -52,18 +57,34 @@ def clips(count: int, **options: object) -> Iterator[Clip]:
     for seed in range(count):
         rng = np.random.default_rng(seed)
         fps = float(rng.choice([24, 30, 60]))
-        yield Clip(birds=1, fps=fps, seed=seed, wingbeat=rng.uniform(2, fps / 3), erratic=bool(seed % 2), **options)
+        yield Clip(fps=fps, seed=seed, wingbeat=rng.uniform(2, fps / 3), erratic=bool(seed % 2), **options)
 
 
 def rendered_trials(skeleton: str, without: str = "") -> Iterator[Trial]:
     """The renderer's visible keypoints, with noise of 2% of the bird's size and a tenth of them dropped."""
     rng, names = np.random.default_rng(0), load_skeleton(skeleton).names
-    for clip in clips(30, skeleton=skeleton, size=(160, 90), bird_size=25):
+    for clip in clips(30, birds=1, skeleton=skeleton, size=(160, 90), bird_size=25):
         times, _, sightings = zip(*clip.frames(), strict=True)
         points = rng.normal([sighting.xyz[0, :, :2] for sighting in sightings], 0.5)
         seen = np.array([sighting.visibility[0] for sighting in sightings]) == Visibility.VISIBLE
         seen &= (rng.random(seen.shape) > 0.1) & [not (without and name.endswith(without)) for name in names]
         yield clip.wingbeat, wingbeats(np.array(times), points, skeleton, seen)
+
+
+def video_trials(model: str, perched_bouts: list[int]) -> Iterator[Trial]:
+    """The whole product on a perched and a flying bird: detector, pose model, tracker and `analyze`."""
+    for clip in clips(12, birds=2, perched=1):
+        with TemporaryDirectory() as folder:
+            truth = clip.write(Path(folder) / "clip.mp4")
+            run = predict_files(Path(folder) / "clip.mp4", Path(folder) / "out", Options(model=model, render=False))
+            analysis = analyze(run.folder, plots=0)
+            bouts, motion = analysis.table("wingbeats"), analysis.table("motion")
+        centres = box_centres(truth.boxes[motion["frame"]])
+        nearest = np.linalg.norm(centres - motion[["x", "y"]].to_numpy()[:, None], axis=-1).argmin(1)
+        flies = motion.assign(flies=nearest).groupby("track")["flies"].mean()[bouts["track"]].to_numpy() > 0.5
+        perched_bouts.append(int((~flies).sum()))
+        columns = ["start", "end", "frequency_hz", "uncertainty_hz", "explained", "frame_rate"]
+        yield clip.wingbeat, [Bout(*row) for row in bouts.loc[flies, columns].to_numpy()]
 
 
 def false_bouts(frames: int = 9000) -> dict[str, int]:
@@ -110,6 +131,10 @@ def main() -> None:
         report("Rendered keypoints, wingtips", rendered_trials("bird", without="_wing"), 0.02)
         report("Rendered keypoints, wing centres", rendered_trials("cub"), 0.02)
         report("Rendered keypoints, `animal-kingdom`", rendered_trials("animal-kingdom"), 0.02)
+    if "video" in args.sets:
+        perched_bouts: list[int] = []
+        report(f"Rendered video, through `{args.model}`", video_trials(args.model, perched_bouts), 0.02)
+        print("Bouts found on the perched birds:", sum(perched_bouts))
     if "still" in args.sets:
         print("False bouts:", false_bouts())
 

@@ -40,9 +40,10 @@ def test_a_few_keypoints_suffice(gull, kept):
     assert bout.frequency == pytest.approx(4, rel=0.02)
 
 
-def test_the_overtone_seen_from_above_is_not_taken_for_the_beat(gull):
-    points = film(gull(3 * TIMES, turn=view(0.3, np.pi / 2)), 0.5)
-    assert only(wingbeats(TIMES, points, BIRD)).frequency == pytest.approx(3, rel=0.02)
+@pytest.mark.parametrize("frequency", [3.0, 6.0, 11.2])
+def test_the_overtone_seen_from_above_is_not_taken_for_the_beat(gull, frequency):
+    points = film(gull(frequency * TIMES, turn=view(0.3, np.pi / 2)), 0.5)
+    assert only(wingbeats(TIMES, points, BIRD)).frequency == pytest.approx(frequency, rel=0.02)
 
 
 def test_uneven_times_swaps_and_outliers(gull):
@@ -79,7 +80,8 @@ def test_no_guess_near_half_the_frame_rate(gull, frequency):
 @pytest.mark.parametrize("seed", range(5))
 def test_noise_has_no_wingbeat(gull, seed):
     still, white = gull(0 * TIMES)[..., :2], np.random.default_rng(seed).normal(size=(120, 25, 2))
-    for error in (0 * white, white, 50 * white, 50 * gaussian_filter1d(white, 2, axis=0), 3 * white.cumsum(0)):
+    smooth, jumps = gaussian_filter1d(white, 2, axis=0), white[::-1, :, :1] > 1
+    for error in (0 * white, white, 50 * white, 50 * smooth, 3 * white.cumsum(0), white + 60 * jumps):
         assert wingbeats(TIMES, still + error, BIRD) == []
 
 

@@ -20,7 +20,7 @@ FEWEST_BEATS = 2.0
 _WINDOWS = (24, 48, 96, 192, 384, 768, 1536)  # samples; each looks for slower beats than the one before
 _SMALLEST_SWING = 0.02  # of the bird's extent
 _LEAST_EXPLAINED = 0.4
-_LEAST_EVIDENCE = 16.0  # minus the logarithm of the chance that noise fits one frequency as well
+_LEAST_EVIDENCE = 13.0  # minus the logarithm of the chance that noise fits one frequency as well
 _PIECE = 6  # beats over which the frequency is taken as steady
 
 
@@ -121,20 +121,38 @@ def _scan(track: WingTrack) -> np.ndarray:
 
 def _guess(track: WingTrack, rows: slice) -> tuple[float, float] | None:
     """A window's frequency, and the share of the motion that it explains."""
-    swings = track.swings(rows)
-    low, high = 1 / swings.span, min(track.frame_rate(rows) / 2, 24 / swings.span)
+    swings, frame_rate = track.swings(rows), track.frame_rate(rows)
+    low, high = 1 / swings.span, min(frame_rate / 2, 24 / swings.span)
     if (swings.motion <= swings.counts * _SMALLEST_SWING**2).all():
         return None
+    swings = swings.without_outliers(low, high)
     peak = swings.rhythm(swings.strongest(low, high))
     if peak.frequency * swings.span < FEWEST_BEATS or peak.explained < _LEAST_EXPLAINED:
         return None
     if peak.swing.max() < _SMALLEST_SWING or track.turns(rows, peak):
         return None
-    # Seen from above, a wing looks shortest at both ends of its stroke, so the overtone can be the stronger.
-    both = swings.rhythm(peak.frequency / 2, harmonics=2)
-    if 1 - both.explained < 0.6 * (1 - peak.explained) and both.explained > peak.explained + 0.12:
-        return (both.frequency, both.explained) if both.frequency * swings.span >= FEWEST_BEATS else None
-    return peak.frequency, peak.explained
+    beat = _fundamental(swings, peak, frame_rate, track.pairs)
+    return (beat.frequency, beat.explained) if beat.frequency * swings.span >= FEWEST_BEATS else None
+
+
+def _fundamental(swings: Swings, peak: Rhythm, frame_rate: float, pairs: int) -> Rhythm:
+    """The beat whose overtone `peak` is, or else `peak`.
+
+    From above or below a wing looks shortest at both ends of its stroke, so the overtone can be the stronger.
+    A frequency past half the frame rate shows mirrored about it, which gives a second candidate.
+    """
+    overtone = min(2 * peak.frequency, frame_rate - 2 * peak.frequency)
+    for half in (peak.frequency / 2, (frame_rate - peak.frequency) / 2):
+        alone, both = swings.rhythm(half), swings.rhythm(half, harmonics=2)
+        if abs(half - overtone) * swings.span < 0.7:
+            # Each is the other's overtone. The true overtone cancels out in the middle of the two wings.
+            is_beat = alone.swing[:pairs].sum() > peak.swing[:pairs].sum()
+        else:
+            helps = both.explained > peak.explained + max(0.05, 0.4 * (1 - peak.explained))
+            is_beat = helps or alone.explained > _LEAST_EXPLAINED
+        if is_beat and abs(half - peak.frequency) * swings.span > 0.7:
+            return both
+    return peak
 
 
 def _spells(track: WingTrack, guesses: np.ndarray) -> Iterator[slice]:
@@ -160,17 +178,17 @@ def _measure(track: WingTrack, rows: slice, guess: float) -> Bout | None:
     """Fit a sinusoid to each few beats, so that a changing pace still gives its mean."""
     times, frame_rate = track.times[rows], track.frame_rate(rows)
     count = int(np.clip((times[-1] - times[0]) * guess / _PIECE, 1, max(len(times) // _WINDOWS[0], 1)))
-    fits = []
+    low, high, fits = 0.8 * min(guess, frame_rate / 2), min(1.25 * guess, frame_rate / 2), []
     for piece in np.array_split(np.arange(len(times)) + rows.start, count):
-        swings = track.swings(slice(piece[0], piece[-1] + 1))
-        frequency = swings.strongest(0.7 * guess, min(1.4 * guess, frame_rate / 2), refine=True)
-        fit = swings.rhythm(frequency, harmonics=2 if 2 * frequency < FASTEST * frame_rate else 1)
-        fits.append((frequency, swings.span, fit.explained, fit.samples))
-    frequency, span, explained, samples = np.array(fits).T
+        swings = track.swings(slice(piece[0], piece[-1] + 1)).without_outliers(low, high)
+        fit = swings.rhythm(swings.strongest(low, high, refine=True), harmonics=2)
+        fits.append((fit.frequency, swings.span, fit.explained, fit.samples, fit.outliers))
+    frequency, span, explained, samples, outliers = np.array(fits).T
     good = explained >= _LEAST_EXPLAINED
     # Errors in neighbouring frames are alike, so a beat counts for only so many independent samples.
     independent = np.minimum(samples, 8 * frequency * span)
-    evidence = -np.log1p(-explained) @ (good * (independent - 4)) / 2
+    # Choosing the frequency, and the samples to leave out, would flatter noise too, and is paid for.
+    evidence = good @ (-np.log1p(-explained) * (independent - 4) / 2 - 4 * outliers * independent / samples - 3)
     if evidence < _LEAST_EVIDENCE or frequency @ (span * good) < FEWEST_BEATS:
         return None
     frequency, span, explained, independent = frequency[good], span[good], explained[good], independent[good]
