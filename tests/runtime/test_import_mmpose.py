@@ -111,6 +111,16 @@ def test_a_given_skeleton_matches_by_name(save, tmp_path):
         import_model(save(), tmp_path / "other", skeleton=Skeleton(names=["nose", "left_fin", "right_fin"]))
 
 
+def test_a_stock_skeleton_needs_its_keypoints_as_well_as_its_name(save, tmp_path):
+    crowdpose = load_skeleton("crowdpose")
+    respelled = ["top_head" if name == "head" else name for name in crowdpose.names]
+    own = [f"point{index}" for index in range(14)]
+    for folder, names, expected in (("stock", respelled, crowdpose.names), ("own", own, own)):
+        meta = {"dataset_name": "crowdpose", "keypoint_id2name": dict(enumerate(names)), "flip_indices": [*range(14)]}
+        model = import_model(save(state_of(14), dataset_meta=meta), tmp_path / folder)
+        assert read_card(model).skeleton.names == expected
+
+
 def test_an_old_file_without_notes_is_read_by_its_name(save, tmp_path):
     path = tmp_path / "hrnet_w32_coco_384x288_dark-307dafc2.pth"
     torch.save(state_of(17, "keypoint_head"), path, _use_new_zipfile_serialization=False)

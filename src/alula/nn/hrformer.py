@@ -40,7 +40,7 @@ class WindowAttention(nn.Module):
         query, key, value = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in self.qkv(windows).chunk(3, -1)
         )
-        bias = self.relative_position_bias_table.T[None, :, self.offsets].to(query.dtype)
+        bias = self.relative_position_bias_table.T[None, :, self.offsets].to(query.dtype).contiguous()
         windows = self.proj(F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2))
         x = windows.reshape(-1, columns, _WINDOW, _WINDOW * channels).transpose(1, 2)
         return x.reshape(-1, rows * _WINDOW, columns * _WINDOW, channels)[:, top : top + height, left : left + width]

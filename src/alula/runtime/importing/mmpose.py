@@ -116,9 +116,9 @@ def _skeleton(meta: Any, config: Any, chosen: list[int] | None, keypoints: int, 
     names = list(look_up(data, "keypoint_id2name", default={}).values())
     for word, name in _DATA_SETS.items():
         known = load_skeleton(name)
-        # MMPose spells a few keypoints differently, so those that we know need only stand in the same places.
-        in_place = all(index in (-1, place) for place, index in enumerate(known.indices(names[:keypoints])))
-        if word in re.sub(r"[\W_]", "", label).lower() and len(known) == keypoints and in_place:
+        # Users' own data sets often keep a stock name, so the keypoints must agree too. One may be spelled otherwise.
+        unlike = sum(index != place for place, index in enumerate(known.indices(names[:keypoints])))
+        if word in re.sub(r"[\W_]", "", label).lower() and len(known) == keypoints and unlike <= 1:
             return known
     if chosen or len(names) != keypoints:
         return None
