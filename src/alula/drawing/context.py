@@ -16,7 +16,7 @@ def plot_context(crop: np.ndarray, relations: np.ndarray, names: Sequence[str], 
     photo, table = figure.subplots(1, 2, width_ratios=(0.6, 1))
     photo.imshow(crop)
     photo.set_axis_off()
-    cells = table.imshow(relations, cmap="viridis", vmin=0, vmax=1)
+    cells = table.imshow(relations, cmap="viridis", vmin=0, aspect="auto")
     table.set_xticks(range(len(names)), names, rotation=90, fontsize=8, parse_math=False)
     table.set_yticks(range(len(names)), names, fontsize=8, parse_math=False)
     figure.colorbar(cells, label="share of the row's attention", shrink=0.7)

@@ -48,7 +48,7 @@ def decode_dark(heatmaps: Tensor, sigma: float = 2.0, mirror: bool = False) -> t
     peak, blurred = _Peak(heatmaps), _blur(heatmaps, 5, sigma, mirror)
 
     def at(right: int, down: int) -> Tensor:
-        return peak.near(blurred, right, down).clamp(1e-3, 50).log()
+        return peak.near(blurred, right, down).clamp(1e-3, 50.0).log()
 
     centre, east, west, south, north = at(0, 0), at(1, 0), at(-1, 0), at(0, 1), at(0, -1)
     dxx, dyy = east + west - 2 * centre, south + north - 2 * centre
