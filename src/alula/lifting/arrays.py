@@ -24,6 +24,7 @@ def normalise(keypoints: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities from log odds, along the last axis."""
     odds = np.exp(scores - scores.max(-1, keepdims=True))
     return odds / odds.sum(-1, keepdims=True)
 

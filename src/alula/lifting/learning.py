@@ -5,7 +5,8 @@ Each round draws, for some labels, a 3D shape that the present prior allows, the
 
 import logging
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,83 +15,71 @@ from alula.core.labels import Labels, Visibility
 from alula.core.skeleton import Skeleton
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.joints import bone_lengths, bone_vectors
-from alula.lifting.mixture import MODES, find_postures, fit_mixture, rotations_onto
-from alula.lifting.prior import Prior, mirror
+from alula.lifting.prior import Prior, mirror, part_of
+from alula.lifting.samples import Sample, draw_shapes, label_doubt
 from alula.lifting.views import Fits, Views
 
 LEAST_POINTS = 5
 LEAST_LABELS = 20
 MOST_POINTS = 100
 LOOSENESS = 0.35  # how far bones swing in the spare posture, as a share of their length
+_NEARBY_FRAMES = 15
 _FRONT = re.compile("nose|snout|beak|bill|mouth|eye|head|antenna", re.IGNORECASE)
 _REAR = re.compile("tail|abdomen|rump", re.IGNORECASE)
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
-@dataclass
-class Sample:
-    """N shapes in the body's frame."""
-
-    shapes: np.ndarray  # (N, K, 3)
-    postures: np.ndarray  # (N,)
-    ups: np.ndarray  # (N, 3) the top of each one's picture
-
-    def mirrored(self, flip: np.ndarray, which: np.ndarray | bool = True) -> "Sample":
-        which = np.reshape(which, (-1, 1))
-        shapes = np.where(which[..., None], mirror(self.shapes, flip), self.shapes)
-        return Sample(shapes, self.postures, np.where(which, self.ups * [-1, 1, 1], self.ups))
-
-    def symmetric(self, flip: np.ndarray) -> "Sample":
-        return self + self.mirrored(flip)
-
-    def clustered(self, flip: np.ndarray, count: int, rng: np.random.Generator) -> "Sample":
-        postures, mirrored = find_postures(self.shapes, flip, count, rng)
-        return replace(self, postures=postures).mirrored(flip, mirrored)
-
-    def __add__(self, other: "Sample") -> "Sample":
-        return Sample(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
-
-    def prior(self, skeleton: Skeleton, modes: int = MODES) -> Prior:
-        return fit_mixture(skeleton, self.shapes, self.postures, self.ups, modes)
+class NoDepthError(Exception):
+    """Why some labels cannot give depth."""
 
 
 def fit_prior(labels: Labels, seed: int = 0) -> dict[str, Any] | None:
     """A prior for `Skeleton.prior`, or None, with the reason logged, where the labels cannot give depth."""
-    skeleton, rng = labels.skeleton, np.random.default_rng(seed)
+    try:
+        return _learn(labels, np.random.default_rng(seed)).to_dict()
+    except NoDepthError as reason:
+        log.warning(f"No 3D shape can be learned from these labels: {reason}")
+        return None
+
+
+def _learn(labels: Labels, rng: np.random.Generator) -> Prior:
     if labels.confidence is not None:
         labels = replace(labels, keypoints=seen_only(labels.keypoints, labels.confidence))
-    labels = labels.select(has_points(labels.keypoints, LEAST_POINTS))
-    if len(labels) < LEAST_LABELS or not skeleton.pairs:
-        return _refuse(f"it takes {LEAST_LABELS} animals with {LEAST_POINTS} keypoints each, and a left/right pair")
+    labelled = np.isfinite(labels.keypoints).all(-1).any(0)
+    if labelled.any():  # nothing can be learned about a keypoint that is never labelled on either side
+        labels = labels.renamed(part_of(labels.skeleton, labelled | labelled[labels.skeleton.flip_order]))
+    labels, skeleton = labels.select(has_points(labels.keypoints, LEAST_POINTS)), labels.skeleton
+    if _separate_views(labels) < LEAST_LABELS or not skeleton.pairs:
+        raise NoDepthError(f"it takes a left/right pair, and {LEAST_LABELS} separate views of {LEAST_POINTS} keypoints")
     if len(skeleton) > MOST_POINTS:
-        return _refuse(f"the limit is {MOST_POINTS} keypoints")
+        raise NoDepthError(f"the limit is {MOST_POINTS} keypoints")
     points = normalise(labels.keypoints)[0]
     probe = rng.permutation(len(points))[:300]
 
     def draw(prior: Prior, count: int) -> Sample:
         return draw_shapes(prior, points[np.resize(rng.permutation(len(points)), count)], rng)
 
-    def improve(prior: Prior, modes: list[int], rounds: int, count: int) -> Prior:
-        for size in np.repeat(modes, rounds):
-            prior = draw(prior, count).symmetric(prior.flip).prior(skeleton, size)
+    def improve(prior: Prior, rounds: int, count: int) -> Prior:
+        for _ in range(rounds):
+            prior = draw(prior, count).symmetric(prior.flip).prior(skeleton, min(len(points) // 8, 14))
         return prior
 
     def fit(prior: Prior) -> Fits:
-        return Views(prior).fit(points[probe], _doubt(points[probe]))
+        return Views(prior).fit(points[probe], label_doubt(points[probe]))
 
     # One symmetric posture comes first. Several from the start could each settle on either mirror image.
     guesses = [_first_guess(skeleton, points, upright, rng) for upright in (True, True, True, False, False)]
-    starts = [improve(guess, [1, 2, 3], 4, 120) for guess in guesses]
-    prior = improve(max(starts, key=lambda start: fit(start).score.max(1).mean()), [3, 5, 8], 15, 250)
+    starts = [improve(guess, 15, 120) for guess in guesses]
+    prior = improve(max(starts, key=lambda start: fit(start).score.max(1).mean()), 30, 250)
 
     fits = fit(prior)
     best = np.arange(len(probe)), fits.score.argmax(1)
     if not _seen_from_around(fits.rotation[best]):
-        return _refuse("they show the animal from one side only, or only from above")
+        raise NoDepthError("they show the animal from one side only, or only from above")
     handedness = _handedness(prior, fits.shapes[best][..., 2], labels.visibility[probe])
     if not handedness:
-        return _refuse("no hidden point, and no name such as 'nose' or 'tail', tells the animal from its mirror image")
+        raise NoDepthError("no hidden point or name such as 'nose' or 'tail' tells the animal from its mirror image")
 
     postures = int(np.clip(len(points) // 80, 1, 8))
     sample = draw(prior, 1000).clustered(prior.flip, postures, rng)
@@ -98,37 +87,16 @@ def fit_prior(labels: Labels, seed: int = 0) -> dict[str, Any] | None:
         sample = draw(sample.prior(skeleton), count)
     sample.shapes[..., 0] *= handedness
     sample.ups[:, 0] *= handedness
-    return (sample + _loosened(sample, prior.bones, rng)).prior(skeleton).to_dict()
+    return (sample + _loosened(sample, prior.bones, rng)).prior(skeleton)
 
 
-def draw_shapes(prior: Prior, points: np.ndarray, rng: np.random.Generator) -> Sample:
-    """For each of (N, K, 2) normalised labels, one 3D shape from the posterior."""
-    views = Views(prior)
-    fits = views.fit(points, _doubt(points), rng=rng)
-    pick = np.arange(len(points)), (fits.score + rng.gumbel(size=fits.score.shape)).argmax(1)
-    posture, scale = fits.posture[pick], fits.scale[pick][:, None, None]
-    shapes = (
-        fits.shapes[pick] + rng.normal(size=(*points.shape[:2], 3)) * views.variance[posture, :, None] ** 0.5 * scale
-    )
-    shapes[..., :2] = np.where(np.isnan(points), shapes[..., :2], points)
-    shapes = (shapes - shapes.mean(1, keepdims=True)) / scale
-
-    means = np.concatenate([prior.means, mirror(prior.means, prior.flip)])[posture]
-    steadiness = 1 / ((prior.modes**2).sum(1).mean((0, 2)) + (prior.noise**2).mean(0))
-    steadiness = np.sqrt(steadiness + steadiness[prior.flip])[:, None]
-    rotation = rotations_onto(
-        shapes, (means - (steadiness * means).sum(1, keepdims=True) / steadiness.sum()) * steadiness
-    )
-    mirrored, posture = np.divmod(posture, len(prior.means))
-    return Sample(shapes @ rotation, posture, -rotation[:, 1]).mirrored(prior.flip, mirrored > 0)
-
-
-def _doubt(points: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(points[..., 0]), np.inf, 0)
-
-
-def _refuse(reason: str) -> Any:
-    logger.warning("No 3D shape can be learned from these labels: %s", reason)
+def _separate_views(labels: Labels) -> int:
+    """How many animals there are, counting those in nearby frames of a video once."""
+    moments: dict[tuple[Path, int], int] = {}
+    for image, rows in zip(labels.images, labels.rows_by_image(), strict=True):
+        key = image.path, (image.frame or 0) // _NEARBY_FRAMES
+        moments[key] = max(moments.get(key, 0), len(rows))
+    return sum(moments.values())
 
 
 def _first_guess(skeleton: Skeleton, points: np.ndarray, upright: bool, rng: np.random.Generator) -> Prior:
@@ -149,14 +117,15 @@ def _first_guess(skeleton: Skeleton, points: np.ndarray, upright: bool, rng: np.
 def _seen_from_around(rotations: np.ndarray) -> bool:
     """Whether (N, 3, 3) rotations from body to camera show every side, or an upright animal that turns around.
 
-    Some spread in the lines of sight does not tell: a mouse that bends and stretches, seen from above, also fits
-    as one that tilts. But its tilts have nothing to do with the top of the picture.
+    Some spread in the lines of sight does not tell: a mouse that bends and stretches, seen from above, also fits as
+    one that tilts. But its tilts have nothing to do with the top of the picture.
     """
     up, sight = -rotations[:, 1].mean(0), rotations[:, 2]
     uprightness = np.linalg.norm(up) + 1e-9
     spread = np.linalg.eigvalsh(sight.T @ sight / len(sight))
     one_sidedness = np.linalg.norm(np.cross(sight.mean(0), up)) / uprightness
-    return bool(spread[0] > 0.16 or (spread[1] > 0.17 and uprightness > 0.6 and one_sidedness < 0.65))
+    tumbles = spread[0] > 0.1 and np.linalg.norm(sight.mean(0)) < 0.35
+    return bool(spread[1] > 0.2 and (tumbles or (uprightness > 0.6 and one_sidedness < 0.65)))
 
 
 def _handedness(prior: Prior, depths: np.ndarray, visibility: np.ndarray) -> int:

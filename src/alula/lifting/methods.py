@@ -11,7 +11,7 @@ from alula.core.skeleton import Skeleton, load_skeleton
 from alula.lifting.anatomical import lift_anatomical
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.paper import lift_paper
-from alula.lifting.prior import Prior, with_prior
+from alula.lifting.prior import Prior, part_of, with_prior
 from alula.lifting.views import Views
 
 METHODS = ("anatomical", "paper")
@@ -47,16 +47,20 @@ def lift(
         lack = f"fewer than {LEAST_POINTS} keypoints" if len(skeleton) < LEAST_POINTS else _NO_PRIOR
         raise AlulaError(f"skeleton {skeleton.name} has {lack}")
     points, scores, seconds = _checked(skeleton, keypoints, confidence, times)
+    xyz, views = np.full((*scores.shape, 3), np.nan), _views(skeleton)
+    if views and not (known := views.prior.positions(skeleton) >= 0).all():
+        if known.sum() < LEAST_POINTS:
+            raise AlulaError(f"skeleton {skeleton.name}: its 3D prior is for other keypoints")
+        xyz[:, known] = lift(points[:, known], part_of(skeleton, known), scores[:, known], method, seconds)
+        return xyz
+
     points = seen_only(points, scores)
-    xyz = np.full((*scores.shape, 3), np.nan)
     rows = np.flatnonzero(has_points(points, LEAST_POINTS))
     if not len(rows):
         return xyz
     if seconds is not None:
         rows = rows[np.argsort(seconds[rows], kind="stable")]
     points, centre, radius = normalise(points[rows])
-
-    views = _views(skeleton)
     if method == "anatomical" and views:
         order, size = views.prior.positions(skeleton), len(views.prior.names)
         track = None if seconds is None else (seconds[rows], radius[:, 0, 0])

@@ -10,7 +10,7 @@ MODES = 20
 LEAST_NOISE = 0.02
 SUREST_UP = 12.0
 _SHRINKAGE = 10  # each posture borrows this many shapes' worth of covariance from all the others
-_ANGLE_MARGIN = np.radians(10)
+_ANGLE_MARGIN = np.radians(5)
 
 
 def fit_mixture(
@@ -33,7 +33,7 @@ def fit_mixture(
     sureness = np.minimum(length * (3 - length**2) / (1 - length**2), SUREST_UP)  # Banerjee et al.'s estimate
     joints = find_joints(bones)
     angles = joint_angles(np.concatenate([shapes, mirror(shapes, flip)]), joints)
-    limits = np.quantile(angles, [0.005, 0.995], axis=0).T + np.array([-_ANGLE_MARGIN, _ANGLE_MARGIN])
+    limits = np.quantile(angles, [0.02, 0.98], axis=0).T + np.array([-_ANGLE_MARGIN, _ANGLE_MARGIN])
     return Prior(
         names=np.array(skeleton.names),
         flip=flip,

@@ -12,8 +12,9 @@ from alula.lifting.prior import Prior
 
 PROJECTION, BONE, SYMMETRY, DEPTH = 20.0, 2.0, 5.0, 0.5
 _WINGTIPS = re.compile("wrist|wing.?tip", re.IGNORECASE)
-_STEPS = 100
-_TOLERANCE = 1e-4
+_LEAST_DAMPING = 1e-3  # starting here, like MINPACK, leads to the same one of the many local minima
+_STEPS = 150
+_TOLERANCE = 1e-6
 
 # The authors' ratios, by the start of the name at each bone's far end.
 _ANIMAL_KINGDOM = {
@@ -51,8 +52,9 @@ class Energy:
         """The (N, K, 3) points to start from, and the (N, E) lengths that the bones aim at."""
         lengths = bone_lengths(keypoints, self.bones)
         at_root = (self.bones == self.root).any(1)
-        torso = at_root & (self.ratios >= 0.7 * self.ratios[at_root].max(initial=0))
-        base = np.fmax.reduce(lengths[:, torso] / self.ratios[torso], axis=1, initial=0)
+        # The authors' base length is the longer of the two long bones at the root, as they appear in the picture.
+        longest = self.ratios[at_root].max()
+        base = np.fmax.reduce(lengths[:, at_root & (self.ratios >= 0.75 * longest)], axis=1, initial=0) / longest
         overall = np.nansum(lengths, axis=1) / np.maximum(np.isfinite(lengths) @ self.ratios, 1e-9)
         targets = np.where(base > 0, base, overall)[:, None] * self.ratios
 
@@ -84,7 +86,7 @@ class Energy:
             residuals = strength[rows] * np.hstack([bones - targets[rows], left - right])
             return (residuals**2).sum(1) + (pull[rows] * (points - anchor[rows]) ** 2).sum((1, 2)), residuals
 
-        rows, damping = np.arange(len(xyz)), np.ones(len(xyz))
+        rows, damping = np.arange(len(xyz)), np.full(len(xyz), _LEAST_DAMPING)
         value, residuals = energy(xyz, rows)
         for _ in range(_STEPS):
             gradient = pull[rows] * (xyz[rows] - anchor[rows])
@@ -98,7 +100,7 @@ class Energy:
                 new_value[gain > 0],
                 new_residuals[gain > 0],
             )
-            damping[rows] = np.maximum(damping[rows] * np.where(gain > 0, 0.5, 4), 1e-3)
+            damping[rows] = np.maximum(damping[rows] * np.where(gain > 0, 0.5, 10), _LEAST_DAMPING)
             rows = rows[np.abs(gain) > _TOLERANCE * value[rows] + 1e-12]
             if not len(rows):
                 break

@@ -65,11 +65,8 @@ class Prior:
             self.names[indices]  # raises on anything but a keypoint's position
 
     def positions(self, skeleton: Skeleton) -> np.ndarray:
-        """Where each of the skeleton's keypoints stands in the prior, by name."""
-        order = Skeleton(names=self.names.tolist(), pairs=[]).indices(skeleton.names)
-        if (order < 0).any():
-            raise AlulaError(f"skeleton {skeleton.name}: its 3D prior lacks {skeleton.names[order.argmin()]!r}")
-        return order
+        """Where each of the skeleton's keypoints stands in the prior, by name, or -1."""
+        return Skeleton(names=self.names.tolist(), pairs=[]).indices(skeleton.names)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -85,16 +82,33 @@ def mirror(shapes: np.ndarray, flip: np.ndarray) -> np.ndarray:
     return shapes[..., flip, :] * np.array([-1, 1, 1], dtype=shapes.dtype)
 
 
+def part_of(skeleton: Skeleton, kept: np.ndarray) -> Skeleton:
+    """The skeleton of the keypoints in a (K,) mask, with what lifting needs of it."""
+    names = [name for name, keep in zip(skeleton.names, kept, strict=True) if keep]
+    edges, pairs = ([two for two in group if set(two) <= set(names)] for group in (skeleton.edges, skeleton.pairs))
+    root = skeleton.root if skeleton.root in names else None
+    return Skeleton(name=skeleton.name, names=names, edges=edges, pairs=pairs, root=root, prior=skeleton.prior)
+
+
 def with_prior(skeleton: Skeleton) -> Skeleton:
-    """The skeleton. If it has no prior but is the greater part of a built-in one, with that one's prior and root."""
+    """The skeleton. One without a prior that is the greater part of a built-in one borrows what it lacks from that."""
     if skeleton.prior is None:
         for builtin in sorted(map(load_skeleton, builtin_skeletons()), key=len):
             order = builtin.indices(skeleton.names)
             if 2 * len(skeleton) > len(builtin) and (order >= 0).all():
-                roots = (
-                    name
-                    for name, index in zip(skeleton.names, order, strict=True)
-                    if builtin.names[index] == builtin.root
-                )
-                return skeleton.model_copy(update={"prior": builtin.prior, "root": skeleton.root or next(roots, None)})
+                own = {builtin.names[index]: name for index, name in zip(order, skeleton.names, strict=True)}
+                root, edges = skeleton.root or own.get(builtin.root or ""), skeleton.edges or _edges_among(builtin, own)
+                return skeleton.model_copy(update={"prior": builtin.prior, "root": root, "edges": edges})
     return skeleton
+
+
+def _edges_among(skeleton: Skeleton, own: dict[str, str]) -> list[tuple[str, str]]:
+    """The edges under the `own` names of some keypoints. Each is led past the keypoints that are left out."""
+    parents = {child: parent for parent, child in reversed(skeleton.edges)}
+    edges = []
+    for parent, child in skeleton.edges:
+        while parent not in own and parent in parents:
+            parent = parents[parent]
+        if parent in own and child in own:
+            edges.append((own[parent], own[child]))
+    return edges

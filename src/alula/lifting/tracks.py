@@ -11,7 +11,6 @@ LONGEST_GAP = 0.5  # seconds over which one frame says something about the next
 DEPTH_ERROR = 0.12  # of a single frame's depths, as a share of the animal's radius
 BONE_ERROR = 0.02  # of a rigid bone's length, in the same unit
 ZOOM = 0.03  # how much the animal's apparent size drifts in a second
-NEWS = 0.6  # the share of a frame's evidence that its neighbours do not repeat
 LEAST_FRAMES = 8  # from which an animal's own bone lengths are measured
 
 
@@ -22,14 +21,16 @@ def fit_track(prior: Prior, fits: Fits, points: np.ndarray, times: np.ndarray, r
     points, seen = points * radius, ~np.isnan(points[..., 0])
     shapes = fits.shapes * radius[..., None].astype(np.float32)
     shapes[..., 2] -= shapes[..., 2].mean(-1, keepdims=True)
-    motion = _motion(points, times)
+    sizes, motion = fits.scale * radius[:, 0], _motion(points, times)
 
-    share = _chain(fits.score, shapes[..., 2], motion)
+    # A still animal repeats one frame's evidence, which the chain takes for proof. So part of the hedge is kept.
+    share = 0.6 * _chain(fits.score, shapes[..., 2], sizes, motion) + 0.4 * softmax(fits.score)
     xyz = np.einsum("nt,ntkd->nkd", share, shapes)
     xyz[seen, :2] = points[seen]
     if len(xyz) >= LEAST_FRAMES:
-        size = _steady((share * fits.scale).sum(1) * radius[:, 0, 0], np.array(0.01), ZOOM**2 * np.diff(times))
+        size = _steady((share * sizes).sum(1), np.array(0.01), ZOOM**2 * np.diff(times))
         xyz[..., 2] = _keep_lengths(xyz, prior.bones, size[:, None])
+    motion += np.diff(xyz[..., 2], axis=0) ** 2  # a wing that beats towards the camera hardly moves in the picture
     centre = xyz.mean(1, keepdims=True)
     doubt = np.where(seen[..., None], [1e-4, 1e-4, 1], 1) * DEPTH_ERROR**2
     return (_steady(xyz - centre, doubt, motion[..., None]) + centre) / radius
@@ -53,13 +54,18 @@ def _motion(points: np.ndarray, times: np.ndarray) -> np.ndarray:
     return np.where((gaps > LONGEST_GAP) | (count[:, 0] < 2), 100, nearby + 1e-4 + (0.3 * gaps) ** 2)
 
 
-def _chain(scores: np.ndarray, depths: np.ndarray, motion: np.ndarray) -> np.ndarray:
-    """(N, T) each hypothesis's probability given the whole track, by the forward-backward algorithm."""
+def _chain(scores: np.ndarray, depths: np.ndarray, sizes: np.ndarray, motion: np.ndarray) -> np.ndarray:
+    """(N, T) each hypothesis's probability given the whole track, by the forward-backward algorithm.
+
+    A jump in (N, T, K) `depths` or (N, T) `sizes` is unlikely but, with the heavy tail of its cost, never ruled out.
+    """
     stiffness = (1 / np.sqrt(motion + 2 * DEPTH_ERROR**2))[:, None].astype(np.float32)
     before, after = depths[:-1] * stiffness, depths[1:] * stiffness
     jumps = (before**2).sum(-1)[:, :, None] + (after**2).sum(-1)[:, None] - 2 * before @ after.swapaxes(1, 2)
+    zooms = np.log(sizes[:-1, :, None] / sizes[1:, None])
+    jumps += (4 * zooms * stiffness.max(-1, keepdims=True)) ** 2
     links = (1 + jumps.astype(float) / depths.shape[-1]) ** -6
-    odds = softmax(scores.astype(float) * NEWS)
+    odds = softmax(scores.astype(float))
     forward, backward = odds.copy(), np.ones_like(odds)
     for frame, link in enumerate(links):
         forward[frame + 1] *= forward[frame] @ link

@@ -92,7 +92,7 @@ def _sources(labels: Labels, folder: Path) -> dict[Path, Source]:
     """A source for each file. Those of a run keep their names and dates."""
     earlier = {Path(source.path): source for source in load_run(folder).sources} if (folder / RECORD).is_file() else {}
     sources: dict[Path, Source] = {}
-    tracks = defaultdict(set)
+    tracks: dict[Path, set[int]] = defaultdict(set)
     for image, rows in zip(labels.images, labels.rows_by_image(), strict=True):
         if image.path not in sources:
             kind: Literal["photo", "video"] = "photo" if image.frame is None else "video"
