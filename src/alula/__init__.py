@@ -9,13 +9,17 @@ __version__ = "0.1.0"
 _HOMES = {
     "AlulaError": "core.errors",
     "Labels": "core.labels",
+    "Options": "pipeline.options",
     "Poses": "core.poses",
     "Skeleton": "core.skeleton",
+    "analyze": "pipeline.analyze",
     "build": "nn",
+    "evaluate": "pipeline.evaluate",
     "lift": "lifting",
     "load": "pipeline.model",
     "load_labels": "formats",
     "load_skeleton": "core.skeleton",
+    "predict_files": "pipeline.predict",
     "save_labels": "formats",
     "train": "training.api",
 }

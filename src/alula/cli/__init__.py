@@ -1,5 +1,6 @@
 """The `alula` command. Each subcommand is a module here with a `command` function that imports its work lazily."""
 
+import logging
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -20,6 +21,10 @@ for _module in iter_modules(__path__):
 
 
 def main() -> None:
+    # This handler looks up stderr at each message, so progress bars that redirect it stay whole.
+    for reporter in (logging.getLogger("alula"), logging.lastResort):
+        if reporter:
+            reporter.setLevel(logging.INFO)
     try:
         app()
     except (AlulaError, OSError) as error:

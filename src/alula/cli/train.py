@@ -1,4 +1,3 @@
-import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -24,8 +23,6 @@ def command(
     from alula.training.api import train
     from alula.training.recipe import parse_overrides
 
-    logging.getLogger("alula").setLevel(logging.INFO)
-    logging.getLogger("alula").addHandler(logging.StreamHandler())
     flags = {"start": start, "architecture": arch, "epochs": epochs, "minutes": minutes, "skeleton": skeleton}
     overrides = {name: value for name, value in flags.items() if value is not None} | parse_overrides(changes or [])
     card = train(labels, out, val or [], recipe, overrides, device)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from alula.core.boxes import box_centres, box_sizes
+from alula.core.peer_crops import peer_transform
 
 
 class Preprocessing(BaseModel):
@@ -26,6 +27,9 @@ class Preprocessing(BaseModel):
 
 def crop_transforms(boxes: np.ndarray, spec: Preprocessing, angles: np.ndarray | None = None) -> np.ndarray:
     """(N, 2, 3) affine maps from crop pixels to image pixels, for padded boxes grown to the crop's shape."""
+    if spec.alignment != "centre" and angles is None:
+        maps = [peer_transform(box, spec.width, spec.height, spec.padding, spec.alignment == "udp") for box in boxes]
+        return np.reshape(maps, (-1, 2, 3))
     size = np.array([spec.width, spec.height], dtype=float)
     step = (np.maximum(box_sizes(boxes), 1) * spec.padding / size).max(-1, keepdims=True)
     steps = step * (size / (size - 1) if spec.alignment == "udp" else np.ones(2))

@@ -16,6 +16,8 @@ MOST_ANIMALS = 100
 class Finder(nn.Module):
     """Images to (N, 5, H/4, W/4): the log-odds of a centre, its offset from the cell and its box's size, in cells."""
 
+    start: Tensor
+
     def __init__(self) -> None:
         super().__init__()
         self.backbone = ResNet(18, stages=2)
@@ -48,4 +50,4 @@ class FinderGraph(nn.Module):
         x, y = cells % width + 0.5 + x, cells // width + 0.5 + y
         return torch.stack(
             [x / width, y / height, across.clamp(min=0.1) / width, down.clamp(min=0.1) / height], 1
-        ), scores
+        ), scores[:, None]

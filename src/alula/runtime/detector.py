@@ -32,13 +32,15 @@ class Detector:
     def __init__(self, device: str) -> None:
         self.device = choose_device(device)
 
-    def detect(self, image: np.ndarray, side: int = 320) -> tuple[np.ndarray, np.ndarray]:
-        """(N, 4) boxes and (N,) scores, best first, in an RGB image scaled to about `side` x `side` pixels."""
+    def scan(self, image: np.ndarray, side: int = 320) -> np.ndarray:
+        """Every proposal in an RGB image scaled to about `side` x `side` pixels, as (Q, 6) rows.
+
+        A row is a box, the score that it holds this animal, and the score that it holds anything.
+        """
         size = np.array(image.shape[1::-1])
         shares, scores = self._run(resize(image, self._input_size(size, side))[None])
-        keep = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= self.threshold)]
-        boxes = boxes_from(shares[keep, :2], shares[keep, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
-        return boxes, scores[keep]
+        boxes = boxes_from(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
+        return np.column_stack([boxes, scores[:, 0], scores[:, -1]])
 
     def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
         raise NotImplementedError

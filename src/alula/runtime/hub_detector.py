@@ -29,7 +29,10 @@ _RESNET_NAMES = {
 
 
 class HubDetectorGraph(nn.Module):
-    """A (1, H, W, 3) RGB image to boxes, as shares of it (centre x, y, width, height), and their scores."""
+    """A (1, H, W, 3) RGB image to boxes, as shares of it (centre x, y, width, height), and their scores.
+
+    Each box has two scores: that it holds this class, and that it holds any.
+    """
 
     def __init__(self, folder: Path, label: int, processing: dict[str, Any]) -> None:
         super().__init__()
@@ -42,9 +45,13 @@ class HubDetectorGraph(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         found = self.net(pixel_values=self.normalise(image.permute(0, 3, 1, 2)))
         logits = found.logits[0].float()
-        # A spare last class means "no object", and that the classes compete.
-        scores = logits.softmax(-1) if int(logits.shape[-1]) > self.net.config.num_labels else logits.sigmoid()
-        return found.pred_boxes[0].float(), scores[:, self.label]
+        if int(logits.shape[-1]) > self.net.config.num_labels:  # the classes compete, and the last is "no object"
+            scores = logits.softmax(-1)
+            anything = 1 - scores[:, -1]
+        else:
+            scores = logits.sigmoid()
+            anything = scores.amax(-1)
+        return found.pred_boxes[0].float(), torch.stack([scores[:, self.label], anything], 1)
 
 
 def _load(folder: Path) -> nn.Module:
