@@ -100,6 +100,9 @@ def test_bad_input_names_its_cause_and_keeps_the_last_analysis(make_run, tmp_pat
         Scale(length=1, pixel_size=1)
     with pytest.raises(AlulaError, match="do not increase"):
         analyze(make_run(mouse(TIMES), 0 * TIMES, MOUSE))
-    with pytest.raises(AlulaError, match="no animal"):
-        analyze(make_run(mouse(TIMES)[:, :0], TIMES, MOUSE))
     assert (folder / "analysis/motion.csv").read_bytes() == before
+
+
+def test_a_run_without_animals_gives_empty_tables(make_run):
+    analysis = analyze(make_run(mouse(TIMES)[:, :0], TIMES, MOUSE))
+    assert [len(analysis.table(name)) for name in ("posture", "motion", "wingbeats", "tracks")] == [0] * 4

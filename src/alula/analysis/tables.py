@@ -71,16 +71,21 @@ def posture_columns(animals: Animals, skeleton: Skeleton, joints: np.ndarray) ->
     points, seen = seen_keypoints(animals), animals.state == State.SEEN
     head = head_vectors(np.where(seen[..., None], points, animals.xyz[..., :2]), seen, skeleton)
     azimuth, elevation = azimuth_elevation(head_vectors(animals.xyz, seen, skeleton))
-    names = [joint_name(skeleton, joint) for joint in joints]
     in_depth = joint_angles(np.where(seen[..., None], animals.xyz, np.nan), joints)
-    return {
-        **_keys(animals),
-        "head_direction": direction(head),
-        "head_azimuth_3d": azimuth,
-        "head_elevation_3d": elevation,
-        **dict(zip(names, joint_angles(points, joints).T, strict=True)),
-        **{f"{name}_3d": angles for name, angles in zip(names, in_depth.T, strict=True)},
-    }
+    values = [
+        *_keys(animals).values(),
+        direction(head),
+        azimuth,
+        elevation,
+        *joint_angles(points, joints).T,
+        *in_depth.T,
+    ]
+    return dict(zip(posture_names(skeleton, joints), values, strict=True))
+
+
+def posture_names(skeleton: Skeleton, joints: np.ndarray) -> list[str]:
+    angles = [joint_name(skeleton, joint) + suffix for suffix in ("", "_3d") for joint in joints]
+    return [*KEY_COLUMNS, "head_direction", "head_azimuth_3d", "head_elevation_3d", *angles]
 
 
 def analyze_track(animals: Animals, skeleton: Skeleton, scale: Scale) -> TrackAnalysis:

@@ -2,11 +2,10 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from alula.core.files import atomic_write
 from alula.core.skeleton import Skeleton
 from alula.drawing.analysis import plot_summary, plot_track
 from alula.formats.delimited import as_text, from_text
-from alula.formats.rows import Animals
+from alula.formats.rows import Animals, write_header
 from alula.formats.run import Run, load_run
 
 STRETCH = 20_000
@@ -75,14 +74,14 @@ def _write_tables(
     longest: list[tuple[Animals, TrackAnalysis]] = []
     bouts: Counter[tuple[str, int]] = Counter()
     with ExitStack() as stack:
-        posture = stack.enter_context(_table(out / "posture.csv"))
-        motion = stack.enter_context(_table(out / "motion.csv", tables.MOTION_COLUMNS))
-        wingbeats = stack.enter_context(_table(out / "wingbeats.csv", tables.BOUT_COLUMNS))
-        tracks = stack.enter_context(_table(out / "tracks.csv", tables.TRACK_COLUMNS))
+        add_posture = stack.enter_context(_table(out / "posture.csv", tables.posture_names(run.skeleton, joints)))
+        add_motion = stack.enter_context(_table(out / "motion.csv", tables.MOTION_COLUMNS))
+        add_wingbeats = stack.enter_context(_table(out / "wingbeats.csv", tables.BOUT_COLUMNS))
+        add_tracks = stack.enter_context(_table(out / "tracks.csv", tables.TRACK_COLUMNS))
 
         def pieces() -> Iterator[Animals]:
             for animals in run.iter_animals():
-                posture.add(tables.posture_columns(animals, run.skeleton, joints))
+                add_posture(tables.posture_columns(animals, run.skeleton, joints))
                 yield animals
 
         for animals in _stretches(pieces()):
@@ -90,15 +89,13 @@ def _write_tables(
             if (np.diff(animals.time) <= 0).any():
                 raise AlulaError(f"{run.folder}: the times of {key[0]}, track {key[1]} do not increase")
             result = tables.analyze_track(animals, run.skeleton, scale)
-            motion.add(result.motion)
-            tracks.add([result.summary])
+            add_motion(result.motion)
+            add_tracks([result.summary])
             if result.bouts:
-                wingbeats.add([row | {"bout": number} for number, row in enumerate(result.bouts, bouts[key])])
+                add_wingbeats([row | {"bout": number} for number, row in enumerate(result.bouts, bouts[key])])
                 bouts[key] += len(result.bouts)
             if len(animals) > 1:
                 longest = sorted([*longest, (animals, result)], key=lambda track: -len(track[0]))[:plots]
-        if posture.columns is None:
-            raise AlulaError(f"{run.folder}: no animal was found in this run, so there is nothing to analyse")
     return longest
 
 
@@ -132,26 +129,15 @@ def _write_plots(
         plot_summary(measures, analysis.folder / "analysis-summary.png")
 
 
-class _Table:
-    """A CSV file that grows by some rows at a time. Without `columns`, the first rows set them."""
-
-    def __init__(self, file: TextIO, columns: Sequence[str] | None) -> None:
-        self.file, self.columns = file, None if columns is None else self._start(file, columns)
-
-    def add(self, rows: Columns | list[Columns]) -> None:
-        self.columns = self.columns or self._start(self.file, list(pd.DataFrame(rows)))
-        frame = pd.DataFrame(rows, columns=self.columns)
-        for name in set(_TEXT) & set(self.columns):
-            frame[name] = frame[name].map(as_text)
-        frame.round(6).to_csv(self.file, header=False, index=False, lineterminator="\n")
-
-    @staticmethod
-    def _start(file: TextIO, columns: Sequence[str]) -> list[str]:
-        pd.DataFrame(columns=list(map(as_text, columns))).to_csv(file, index=False, lineterminator="\n")
-        return list(columns)
-
-
 @contextmanager
-def _table(path: Path, columns: Sequence[str] | None = None) -> Iterator[_Table]:
+def _table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Columns | list[Columns]], None]]:
+    """Yields a function that appends rows to a CSV file."""
     with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        yield _Table(file, columns)
+        write_header(file, [as_text(name) for name in columns])
+
+        def add(rows: Columns | list[Columns]) -> None:
+            table = pd.DataFrame(rows, columns=columns).round(6)
+            table = table.assign(**{name: table[name].map(as_text) for name in _TEXT if name in table})
+            table.to_csv(file, header=False, index=False, lineterminator="\n")
+
+        yield add
