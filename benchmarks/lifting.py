@@ -128,5 +128,5 @@ if __name__ == "__main__":
             tracks[name] = score_tracks(folds, rng)
     methods = ["flat", "paper", "anatomical", "ratio"]
     print_table(["Set", *methods, *(f"{method}, degraded" for method in methods)], poses)
-    print_table(["Set", "frames", "track", "frames, degraded", "track, degraded"], tracks)
+    print_table(["Set", "frames", "track", "frames, degraded", "track, degraded"], tracks, digits=4)
     print_table(["Set", *(f"{metric}, {method}" for metric in PROXIES for method in methods[:3])], proxies)
