@@ -1,4 +1,5 @@
 import struct
+from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -132,6 +133,19 @@ def test_a_damaged_frame_is_skipped_and_the_rest_keep_their_times(tmp_path):
     assert (
         [round(frame.time * 25) for frame in frames] == [number(f.image) for f in frames] == [*range(4), *range(5, 10)]
     )
+
+
+def test_a_video_that_changes_size_keeps_its_first(tmp_path):
+    for name, side in (("a.ts", 48), ("b.ts", 96)):
+        with VideoWriter(tmp_path / name) as writer:
+            for index in range(5):
+                writer.write(np.zeros((side, side, 3), np.uint8), index / 25)
+    (tmp_path / "both.ts").write_bytes((tmp_path / "a.ts").read_bytes() + (tmp_path / "b.ts").read_bytes())
+    frames = []
+    with suppress(AlulaError):  # the seam may count as damage
+        frames.extend(read_frames(tmp_path / "both.ts"))
+    assert len(frames) > 7 and {frame.image.shape for frame in frames} == {(48, 48, 3)}
+    assert (np.diff([frame.time for frame in frames]) > 0).all()
 
 
 def test_the_capture_date_is_read(tmp_path):

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
@@ -16,6 +17,16 @@ from alula.core.limits import MAX_PIXELS
 
 # Naming the formats keeps Pillow away from those that start other programs, such as EPS.
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000", "AVIF")
+# By EXIF orientation. `ImageOps.exif_transpose` also rewrites the other tags, and fails on those of some cameras.
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _DEPTHS = (8, 10, 12, 14, 16, 32)
 
 
@@ -29,9 +40,10 @@ def read_image(path: str | Path, data: bytes | None = None) -> np.ndarray:
             if deep is None:
                 raise OSError("its pixels are damaged")
             return to_rgb(deep[..., ::-1] if deep.ndim == 3 else deep)
-        ImageOps.exif_transpose(image, in_place=True)
         mode = "RGBA" if image.has_transparency_data else "RGB"
-        return to_rgb(np.array(image if image.mode == mode else image.convert(mode)))
+        plain = image if image.mode == mode else image.convert(mode)
+        turn = _TURNS.get(_orientation(image))
+        return to_rgb(np.array(plain if turn is None else plain.transpose(turn)))
 
 
 def write_image(path: str | Path, image: np.ndarray) -> None:
@@ -43,9 +55,7 @@ def write_image(path: str | Path, image: np.ndarray) -> None:
 def image_size(path: str | Path, data: bytes | None = None) -> tuple[int, int]:
     """The upright width and height, from the header."""
     with _opened(path, data) as image:
-        # Pillow already reports a TIFF's size as upright.
-        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return (image.height, image.width) if turned else image.size
+        return (image.height, image.width) if _orientation(image) in (5, 6, 7, 8) else image.size
 
 
 def image_date(path: str | Path) -> str | None:
@@ -102,8 +112,13 @@ def _opened(path: str | Path, data: bytes | None) -> Iterator[Image.Image]:
         raise AlulaError(f"{path}: not an image in a known format") from None
     except Image.DecompressionBombError:
         raise AlulaError(f"{path}: past the limit of {MAX_PIXELS:,} pixels") from None
-    except (OSError, ValueError, SyntaxError, EOFError, cv2.error) as error:
+    except Exception as error:  # on damaged data, Pillow raises nearly every kind
         raise AlulaError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _orientation(image: Image.Image) -> Any:
+    """Pillow turns a TIFF by itself."""
+    return None if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
 
 
 def _is_deep(image: Image.Image) -> bool:

@@ -156,6 +156,7 @@ def _decode(path: str | Path) -> Iterator[tuple[float, av.VideoFrame]]:
         # AVI has no presentation times. It numbers its packets, and its header counts those the camera dropped too.
         is_avi = container.format.name == "avi"
         time, packets, count, damaged = -step, 0, 0, 0
+        size: tuple[int, int] | None = None
         for packet in container.demux(stream):
             packets = max(packets, packet.dts + 1) if is_avi and packet.dts is not None else packets + (packet.size > 0)
             try:
@@ -171,7 +172,8 @@ def _decode(path: str | Path) -> Iterator[tuple[float, av.VideoFrame]]:
                     origin, stamp = origin + Fraction(stamp), 0.0
                 time = stamp if stamp > time or (count == 0 and ticks is not None) else time + step
                 count += 1
-                yield time, frame
+                size = size or (frame.width, frame.height)  # players too scale to the first frame's size
+                yield time, frame if size == (frame.width, frame.height) else frame.reformat(*size)
         if problem := _shortfall(stream, packets, count, damaged, time + step):
             raise AlulaError(f"{path}: {problem}")
 

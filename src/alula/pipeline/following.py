@@ -5,12 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from alula.core.boxes import box_sizes
-from alula.core.labels import boxes_around
 from alula.core.poses import SEEN
-from alula.pipeline.moments import Sighting, pose_distance
-
-SURE = 0.5
-"""The quality from which a pose shows an animal without the detector's word for it."""
+from alula.pipeline.moments import SURE, Sighting, pose_distance
 
 
 @dataclass(eq=False)
@@ -38,7 +34,7 @@ class Tracklet:
         """Learn from a detection how the animal's box lies around its keypoints."""
         self.box, self.detected, self.doubtful = sighting.box, frame, []
         self.best = max(self.best, sighting.quality)
-        self._margins = np.nan_to_num(sighting.box - _seen_box(sighting)) / sighting.size
+        self._margins = np.nan_to_num(sighting.box - sighting.seen_box) / sighting.size
         self._floor = min(SEEN, 0.7 * sighting.quality)
 
     def surprise(self, sighting: Sighting) -> float:
@@ -51,7 +47,7 @@ class Tracklet:
     def box_for(self, sighting: Sighting) -> np.ndarray:
         """The animal's box, given its pose in the expected one."""
         moved = self.box + np.tile(_shift(self.last, sighting, self.velocity), 2)
-        seen = _seen_box(sighting)
+        seen = sighting.seen_box
         if np.isnan(seen).any() or sighting.quality < SURE:
             return moved
         fitted = seen + self._margins * box_sizes(moved).max()
@@ -65,10 +61,6 @@ class Tracklet:
         self.last, self.box, self.length = sighting, sighting.box, self.length + 1
         self.doubtful = [] if sighting.quality >= SURE else [*self.doubtful, sighting]
         sighting.track = self.number
-
-
-def _seen_box(sighting: Sighting) -> np.ndarray:
-    return boxes_around(np.where(sighting.confidence[:, None] >= SEEN, sighting.keypoints, np.nan))
 
 
 def _shift(before: Sighting, after: Sighting, default: np.ndarray) -> np.ndarray:

@@ -120,18 +120,20 @@ def open_ledger(folder: Path, record: Record, overwrite: bool) -> Iterator[Ledge
 
 
 def _start(folder: Path, record: Record, overwrite: bool) -> None:
-    files = [folder / name for name in (POSES, FRAMES, SOURCES, *PARQUET, "report.html")]
+    files = [folder / name for name in (POSES, FRAMES, *PARQUET, "report.html")]
     if overwrite and (folder / SOURCES).is_file():
         for entry in read_sources(folder, Entry):  # only what this run drew, since users keep their own files here too
             if entry.overlay and (folder / entry.overlay).resolve().is_relative_to((folder / OVERLAYS).resolve()):
                 (folder / entry.overlay).unlink(missing_ok=True)
         for path in files:
             path.unlink(missing_ok=True)
-    elif clash := next((path for path in (*files, folder / RECORD, folder / OVERLAYS) if path.exists()), None):
+    elif clash := next(
+        (path for path in (*files, folder / RECORD, folder / SOURCES, folder / OVERLAYS) if path.exists()), None
+    ):
         raise AlulaError(f"{clash}: was not written by `alula predict` and would be replaced. Choose another folder")
     shutil.rmtree(folder / WORK, ignore_errors=True)
     write_record(folder, record.model_copy(update={"complete": False}))
-    (folder / SOURCES).touch()
+    (folder / SOURCES).write_bytes(b"")
 
 
 def _recover(folder: Path, record: Record) -> list[Entry]:

@@ -1,10 +1,16 @@
 """What passes between the stages of a video: the animals of one frame."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes
+from alula.core.labels import boxes_around
+from alula.core.poses import SEEN
+
+SURE = 0.5
+"""The quality from which a pose shows an animal without the detector's word for it."""
 
 
 @dataclass(eq=False)
@@ -24,6 +30,11 @@ class Sighting:
     @property
     def size(self) -> float:
         return max(float(box_sizes(self.box).max()), 1.0)
+
+    @property
+    def seen_box(self) -> np.ndarray:
+        """The box around the seen keypoints; NaN without any."""
+        return boxes_around(np.where(self.confidence[:, None] >= SEEN, self.keypoints, np.nan))
 
     @property
     def quality(self) -> float:
@@ -58,3 +69,12 @@ def pose_distance(first: Sighting, second: Sighting, shift: np.ndarray | float =
 def is_duplicate(first: Sighting, second: Sighting) -> bool:
     """Whether two sightings put their keypoints on the same animal, however their boxes differ."""
     return pose_distance(first, second) < 0.15
+
+
+def distinct(sightings: Iterable[Sighting]) -> list[Sighting]:
+    """The first sighting of each animal."""
+    kept: list[Sighting] = []
+    for sighting in sightings:
+        if not any(is_duplicate(sighting, earlier) for earlier in kept):
+            kept.append(sighting)
+    return kept

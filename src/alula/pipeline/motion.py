@@ -55,8 +55,7 @@ class Motion:
 
     def _shrink(self, image: np.ndarray) -> np.ndarray:
         height, width = (max(side // self._step, 1) for side in image.shape[:2])
-        sampled = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST)
-        return cv2.resize(cv2.cvtColor(sampled, cv2.COLOR_RGB2GRAY), (width, height), interpolation=cv2.INTER_AREA)
+        return cv2.cvtColor(cv2.resize(image, (width, height)), cv2.COLOR_RGB2GRAY)
 
     def _changes(self, earlier: np.ndarray, known: list[np.ndarray]) -> np.ndarray:
         changes = (cv2.absdiff(self._now, earlier) > _CHANGE) & self._heeded

@@ -31,6 +31,8 @@ class Options(BaseModel):
     def _check(self) -> Self:
         if self.boxes and self.whole_image:
             raise ValueError("give either --boxes or --whole-image, not both")
+        if self.boxes and self.region:
+            raise ValueError("give either --boxes or --region, not both")
         if self.end is not None and self.end <= (self.start or 0):
             raise ValueError("--end must lie after --start")
         if self.region and not (0 <= self.region[0] < self.region[2] and 0 <= self.region[1] < self.region[3]):

@@ -59,6 +59,7 @@ def predict_files(
     if options.lift and not can_lift(model.skeleton, options.method):
         log.warning(f"3D is left empty: this model's skeleton lacks what the {options.method} method needs")
     record = Record(settings=_settings(options, model), skeleton=model.skeleton)
+    parquet = parquet or (folder / PARQUET[0]).exists()
     try:
         with open_ledger(folder, record, overwrite) as ledger:
             todo = ledger.remaining(files)

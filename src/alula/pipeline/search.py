@@ -5,13 +5,14 @@ large image gets one wide pass for boxes of any class, and then a close look at 
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
-from alula.core.poses import SEEN
-from alula.pipeline.moments import Sighting, is_duplicate, sight
+from alula.pipeline.contrast import busy_spots
+from alula.pipeline.moments import SURE, Sighting, distinct, is_duplicate, sight
 from alula.pipeline.replay import Replay
 from alula.runtime.detector import Detector
 from alula.runtime.estimator import Estimator
@@ -19,10 +20,14 @@ from alula.runtime.estimator import Estimator
 # Sides of the detector's input, as the geometric mean of width and height.
 _OVERVIEW, _CLOSE, _WIDE = 320, 224, 720
 _SMALLEST = 60  # pixels across, by default; in images past 1080p it grows with the image
-_NOTICED, _CLEAR = 30, 64  # pixels across in the detector's input, at which it boxes an animal at all, and well
+_NOTICED = 30  # pixels across in the detector's input, from which it boxes an animal
+_LARGE = 0.2  # of the image's side, from which the overview boxes an animal well
 _SURROUNDINGS = 2.0  # a close look spans this many times the animal
-_POSSIBLE, _CERTAIN = 0.002, 0.9  # scores
-_PATIENCE = 4  # close looks in vain, before the fainter boxes of a pass are dropped
+_FAINT, _CERTAIN = 0.05, 0.9  # scores
+_QUALITIES = 0.15, 0.6, 0.85  # of the pose that confirms a large and certain detection, a usual one, and a faint one
+_AGREEMENT = 0.3  # overlap of two boxes of one animal
+_SPOTS = 12
+_PATIENCE = 10  # boxes tried in vain, before the fainter ones of a pass are dropped
 
 
 class Search:
@@ -57,22 +62,26 @@ class Search:
         return sight(image, boxes, answer[..., :2], answer[..., 2])
 
     def everywhere(self, image: np.ndarray, known: Sequence[np.ndarray] = ()) -> list[Sighting]:
-        """The animals in the image, likeliest first. Those in the `known` boxes get no close look."""
+        """The animals in the image, the plainest first. Small ones in the `known` boxes are passed over."""
         bounds = self.bounds(image)
         rows = self._scan(image, bounds, _OVERVIEW)
+        likely = rows[:, 4] >= self._detector().threshold
         if self.is_cheap:
-            return self._confirm(image, self._animals(rows), trusted=0)
-        side = float(np.sqrt(box_sizes(bounds).prod()))
-        clear = box_sizes(rows[:, :4]).max(1) >= _CLEAR * side / _OVERVIEW
-        found = self._animals(rows[clear])
-        smallest = self._min_size or max(_SMALLEST, side * _NOTICED / _WIDE)
-        if side * _NOTICED / smallest > _OVERVIEW:
-            passes = [self._scan(image, *tile) for tile in _tiles(bounds, smallest)]
-        else:
-            passes = [self._animals(rows[~clear]) if len(found) else rows]
-        for candidates in [*passes, self._animals(rows[~clear])]:
-            found = self._inspect(image, candidates, found, known)
-        return self._confirm(image, found)
+            return distinct(self.estimate(image, _best(rows, 4)[:, :4]))
+        large = _sizes(rows) >= _LARGE * _side(bounds)
+        found = self._confirm(image, rows[likely & large])
+        smallest = self._min_size or max(_SMALLEST, _side(bounds) * _NOTICED / _WIDE)
+        if _side(bounds) * _NOTICED / smallest > _OVERVIEW:
+            for window, side in _tiles(bounds, smallest):
+                wide = self._scan(image, window, side)
+                worthwhile = (_sizes(wide) < 4 * smallest) | (wide[:, 4] >= self._detector().threshold)
+                found = self._inspect(image, wide[worthwhile], smallest, found, known)
+                x1, y1, x2, y2 = window.astype(int)
+                spots = busy_spots(image[y1:y2, x1:x2], smallest)[:_SPOTS] + np.tile(window[:2], 2)
+                found = self._inspect(image, np.pad(spots, [(0, 0), (0, 2)]), smallest, found, known)
+        elif not found:
+            return self._inspect(image, rows, smallest, found, known)
+        return self._inspect(image, rows[likely & ~large], smallest, found, known)
 
     def near(self, image: np.ndarray, box: np.ndarray, reach: float = _SURROUNDINGS) -> list[Sighting]:
         """The animals within a window `reach` times the size of `box`."""
@@ -84,32 +93,53 @@ class Search:
         return np.clip(self._region or (0, 0, *limits[:2]), 0, limits).astype(float)
 
     def _inspect(
-        self, image: np.ndarray, candidates: np.ndarray, found: np.ndarray, known: Sequence[np.ndarray]
-    ) -> np.ndarray:
-        """`found`, and whatever a close look at each candidate adds to it."""
-        tried, patience = np.reshape(known, (-1, 4)), _PATIENCE
-        for row in candidates[np.argsort(-candidates[:, 5] - candidates[:, 4], kind="stable")]:
-            box, likely = row[:4], row[4] >= self._detector().threshold
-            if not (likely or patience > 0) or _repeats(box, np.vstack([tried, found[:, :4]]), likely):
+        self, image: np.ndarray, rows: np.ndarray, smallest: float, found: list[Sighting], known: Sequence[np.ndarray]
+    ) -> list[Sighting]:
+        """`found`, and the animals among boxes of any class. The pose network, being cheaper, looks first."""
+        patience = _PATIENCE
+        for row in _best(rows, 5, overlap=0.4):
+            likely = row[4] >= self._detector().threshold
+            taken = np.reshape([*known, *(sighting.box for sighting in found if sighting.quality >= SURE)], (-1, 4))
+            if _repeats(row[:4], taken) or (not likely and (patience <= 0 or _within(row[:4], taken))):
                 continue
-            new = self._look(image, box, _SURROUNDINGS)
-            if row[4] >= _CERTAIN and not _repeats(box, new[:, :4], likely):
-                new = np.vstack([new, row])
-            before, found, tried = len(found), _distinct(np.vstack([found, new])), np.vstack([tried, box])
+            before = len(found)
+            guess = self._guess(image, row[:4], smallest)
+            if guess is not None and not any(is_duplicate(guess, sighting) for sighting in found):
+                detections = self._look(image, guess.box, _SURROUNDINGS)
+                own = box_iou(guess.box[None], detections[:, :4])[0] > _AGREEMENT
+                # On small animals, the keypoints give a better box than the detector.
+                detections[own, :4] = guess.box
+                found = distinct([*found, *self._confirm(image, detections)])
+            elif guess is None and likely:
+                found = distinct([*found, *self.near(image, row[:4])])
             patience -= len(found) == before
         return found
+
+    def _guess(self, image: np.ndarray, box: np.ndarray, smallest: float) -> Sighting | None:
+        """The pose network's idea of an animal in a rough box, in the box around its keypoints."""
+        side = box_sizes(box).max()
+        sides = [max(side, smallest), *([side / 2] if side > 2 * smallest else [])]
+        crops = boxes_from(box_centres(box), np.outer(sides, [1, 1]))
+        best = max(self.estimate(image, crops), key=lambda sighting: sighting.quality)
+        if best.quality >= SURE:
+            [best] = self.estimate(image, _outline(best)[None])
+        return replace(best, box=_outline(best)) if best.quality >= SURE else None
 
     def _look(self, image: np.ndarray, box: np.ndarray, reach: float, again: bool = True) -> np.ndarray:
         """Detections around `box`. One that the window cuts off gets a wider look instead."""
         bounds = self.bounds(image)
         size = np.minimum(reach * max(box_sizes(box).max(), 0.8 * _SMALLEST), box_sizes(bounds))
         window = boxes_from(box_centres(box).clip(bounds[:2] + size / 2, bounds[2:] - size / 2), size).round()
-        rows = self._animals(self._scan(image, window, _CLOSE if reach <= _SURROUNDINGS else _OVERVIEW))
+        rows = self._scan(image, window, _CLOSE if reach <= _SURROUNDINGS else _OVERVIEW)
+        overlap = box_iou(box[None], rows[:, :4])[0]
+        # A faint detection counts only where an animal was expected.
+        wanted = (rows[:, 4] >= self._detector().threshold) | ((rows[:, 4] >= _FAINT) & (overlap > _AGREEMENT))
         cut = ((np.abs(rows[:, :4] - window) < 0.02 * size.max()) & (window != bounds)).any(1)
-        central = box_iou(box[None], rows[:, :4])[0] > 0.1
-        if again and (cut & central).any() and not (central & ~cut).any():
-            return np.vstack([rows[~cut], self._look(image, rows[cut & central][0, :4], _SURROUNDINGS, again=False)])
-        return rows[~cut]
+        central = wanted & (overlap > 0.1)
+        if again and central.any() and cut[central].all():
+            wider = self._look(image, _best(rows[central], 4)[0, :4], _SURROUNDINGS, again=False)
+            return np.vstack([rows[wanted & ~cut], wider])
+        return rows[wanted & ~cut]
 
     def _scan(self, image: np.ndarray, window: np.ndarray, side: int) -> np.ndarray:
         """(N, 6) a box in the image's pixels, its score as the animal, and its score as anything."""
@@ -117,25 +147,22 @@ class Search:
 
         def compute() -> np.ndarray:
             rows = self._detector().scan(image[y1:y2, x1:x2], side)
-            return rows[rows[:, 5] >= (self._detector().threshold if self.is_cheap else _POSSIBLE)]
+            return rows[rows[:, 4] >= self._detector().threshold] if self.is_cheap else rows
 
         if x2 <= x1 or y2 <= y1:
             return np.empty((0, 6))
         offset = np.array([x1, y1, x1, y1, 0, 0])
         return self._answer(repr((x1, y1, x2, y2, side)).encode(), compute).reshape(-1, 6) + offset
 
-    def _animals(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows[rows[:, 4] >= self._detector().threshold]
-        return rows[np.argsort(-rows[:, 4], kind="stable")]
-
-    def _confirm(self, image: np.ndarray, rows: np.ndarray, trusted: float = _CERTAIN) -> list[Sighting]:
-        """Poses for detections. Repeats go, and so do doubtful boxes in which the pose network sees nothing."""
-        rows = _distinct(self._animals(rows))
-        kept: list[Sighting] = []
-        for sighting, score in zip(self.estimate(image, rows[:, :4]), rows[:, 4], strict=True):
-            if (score >= trusted or sighting.quality >= SEEN) and not any(is_duplicate(sighting, k) for k in kept):
-                kept.append(sighting)
-        return kept
+    def _confirm(self, image: np.ndarray, rows: np.ndarray) -> list[Sighting]:
+        """Poses for detections, without repeats. The less a detection proves, the more its pose must."""
+        rows = _best(rows, 4)
+        large = _sizes(rows) >= _LARGE * _side(self.bounds(image))
+        needed = np.select(
+            [large & (rows[:, 4] >= _CERTAIN), rows[:, 4] >= self._detector().threshold], _QUALITIES[:2], _QUALITIES[2]
+        )
+        sightings = zip(self.estimate(image, rows[:, :4]), needed, strict=True)
+        return distinct(sighting for sighting, quality in sightings if sighting.quality >= quality)
 
     def _answer(self, question: bytes, compute: Callable[[], np.ndarray]) -> np.ndarray:
         return self._replay.answer(question, compute) if self._replay else compute()
@@ -152,13 +179,34 @@ def _tiles(bounds: np.ndarray, smallest: float) -> Iterator[tuple[np.ndarray, in
         yield np.concatenate([corner, corner + tile]).round(), round(np.sqrt(tile.prod()) * scale)
 
 
-def _repeats(box: np.ndarray, others: np.ndarray, likely: bool) -> bool:
-    """Whether `box` is one of `others` again. Unless it is `likely` an animal, lying inside one is enough."""
-    centre = box_centres(box)
-    inside = ((others[:, :2] <= centre) & (centre <= others[:, 2:])).all(1)
-    return bool((box_iou(box[None], others)[0] > 0.5).any() or (not likely and inside.any()))
+def _best(rows: np.ndarray, column: int, overlap: float = 0.7) -> np.ndarray:
+    """The rows by falling score, less those whose box repeats a better one."""
+    rows = rows[np.argsort(-rows[:, column], kind="stable")]
+    repeats, kept = box_iou(rows[:, :4], rows[:, :4]) > overlap, np.ones(len(rows), bool)
+    for row in range(len(rows)):
+        kept[row + 1 :] &= ~(kept[row] & repeats[row, row + 1 :])
+    return np.asarray(rows[kept])
 
 
-def _distinct(rows: np.ndarray) -> np.ndarray:
-    """The rows whose boxes do not repeat an earlier one."""
-    return rows[~np.tril(box_iou(rows[:, :4], rows[:, :4]) > 0.7, -1).any(1)]
+def _outline(sighting: Sighting) -> np.ndarray:
+    """A box for the whole animal, which reaches a little past its keypoints."""
+    size = box_sizes(sighting.seen_box)
+    return boxes_from(box_centres(sighting.seen_box), size + 0.08 * size.max())
+
+
+def _side(box: np.ndarray) -> float:
+    return float(np.sqrt(box_sizes(box).prod()))
+
+
+def _sizes(rows: np.ndarray) -> np.ndarray:
+    return np.asarray(box_sizes(rows[:, :4]).max(1))
+
+
+def _repeats(box: np.ndarray, others: np.ndarray) -> bool:
+    return bool((box_iou(box[None], others) > 0.5).any())
+
+
+def _within(box: np.ndarray, others: np.ndarray) -> bool:
+    """Whether `box` may be a part of one of `others`. A much smaller one may be an animal in front of it."""
+    centre, others = box_centres(box), others[_sizes(others) < 6 * box_sizes(box).max()]
+    return bool(((others[:, :2] <= centre) & (centre <= others[:, 2:])).all(1).any())

@@ -12,9 +12,9 @@ import numpy as np
 
 from alula.core.boxes import box_centres
 from alula.media.video import Frame
-from alula.pipeline.following import SURE, Tracklet
+from alula.pipeline.following import Tracklet
 from alula.pipeline.linking import match
-from alula.pipeline.moments import Moment, Sighting, is_duplicate
+from alula.pipeline.moments import SURE, Moment, Sighting, distinct, is_duplicate
 from alula.pipeline.motion import Motion
 from alula.pipeline.search import Search
 
@@ -109,7 +109,7 @@ class _Tracker:
             if not new:
                 self._looks -= 1
                 self._motion.mute(patch)
-        return [s for i, s in enumerate(found) if not any(is_duplicate(s, earlier) for earlier in found[:i])]
+        return distinct(found)
 
     def _places_to_check(self, now: int, followed: dict[Tracklet, Sighting]) -> Iterator[tuple[np.ndarray, float]]:
         for tracklet in self._active:

@@ -135,7 +135,7 @@ class Worker:
         if given is None and not self._options.whole_image:
             return link(find_tracklets(frames, search), self._options.max_animals)
         moments = (Moment(f.index, f.time, self._sightings(search, given, f.index, f.image)) for f in frames)
-        if given is None or given.tracked:
+        if given is None or (given.tracked and self._options.max_animals is None):
             return moments
         numbers = count()
         apart = (replace(m, sightings=[replace(s, track=next(numbers)) for s in m.sightings]) for m in moments)
