@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -22,7 +24,7 @@ def test_the_command_reports_each_bird(gull, make_run):
     folder = make_run(birds, TIMES, name="=鳥 $x^$.mp4")
     result = CliRunner().invoke(app, ["analyze", str(folder), "--plots", "2"])
     assert result.exit_code == 0
-    assert "4.00 ±" in result.output
+    assert re.search(r"track 1, .*: (4\.00|3\.99)\d ± ", result.output)
     assert "film faster" in result.output
     analysis = module.Analysis(folder / "analysis", True)
     bouts = analysis.table("wingbeats")

@@ -10,10 +10,12 @@ FEWEST_SAMPLES = 8
 @dataclass(frozen=True)
 class Rhythm:
     frequency: float  # Hz
-    explained: float  # the share of the motion, less its drift, that the rhythm accounts for
     swing: np.ndarray  # (P,) each point's root mean square motion in that rhythm
-    samples: float  # how many there are, weighting each point by its part in the rhythm
-    outliers: float  # how many more were left out, weighted likewise
+    # The rest are weighted means over the points.
+    explained: float  # the share of the motion, less its drift, that the rhythm accounts for
+    samples: float
+    outliers: float  # samples left out
+    clarity: float  # minus the logarithm of the chance that white noise fits as well
 
 
 class Swings:
@@ -46,11 +48,10 @@ class Swings:
         gain = self._gain(frequency * np.arange(1, harmonics + 1)[None])[0]
         free = np.maximum(self.counts - len(self.trend) - 2 * harmonics, 1)
         gain = np.maximum(gain - (self.motion - gain) * 2 * harmonics / free, 0)
-        weights = (gain / self.total) ** 2 * gain + 1e-12  # a point that the model keeps losing has little say
-        explained, samples, outliers = np.average(
-            [gain / self.total, self.counts, self.outliers], axis=1, weights=weights
-        )
-        return Rhythm(frequency, explained, np.sqrt(gain / np.maximum(self.counts, 1)), samples, outliers)
+        # Each point has a say by how clearly it shows the rhythm: little for one that the model keeps losing.
+        clarity = -np.log1p(-gain / self.total) * free / 2
+        measures = [gain / self.total, self.counts, self.outliers, clarity]
+        return Rhythm(frequency, np.sqrt(gain / self.counts.clip(1)), *np.average(measures, 1, clarity**3 + 1e-12))
 
     def without_outliers(self, low: float, high: float) -> "Swings":
         """Less the samples that lie far from the strongest rhythm between `low` and `high`."""

@@ -21,6 +21,7 @@ _WINDOWS = (24, 48, 96, 192, 384, 768, 1536)  # samples; each looks for slower b
 _SMALLEST_SWING = 0.02  # of the bird's extent
 _LEAST_EXPLAINED = 0.4
 _LEAST_EVIDENCE = 13.0  # minus the logarithm of the chance that noise fits one frequency as well
+_CLEAR = 7.0  # the same, for taking a peak to be an overtone
 _PIECE = 6  # beats over which the frequency is taken as steady
 
 
@@ -110,7 +111,7 @@ def _scan(track: WingTrack) -> np.ndarray:
         found, best = guesses.copy(), np.where(np.isnan(guesses), _LEAST_EXPLAINED, np.inf)
         for start in np.linspace(0, max(count - length, 0), max(-(-2 * count // length) - 1, 1)).astype(int):
             rows = slice(start, start + length)
-            if np.isnan(guesses[rows]).mean() > 0.3 and (guess := _guess(track, rows)):
+            if np.isnan(guesses[rows]).any() and (guess := _guess(track, rows)):
                 better = guess[1] > best[rows]
                 found[rows][better], best[rows][better] = guess
         guesses = found
@@ -132,7 +133,9 @@ def _guess(track: WingTrack, rows: slice) -> tuple[float, float] | None:
     if peak.swing.max() < _SMALLEST_SWING or track.turns(rows, peak):
         return None
     beat = _fundamental(swings, peak, frame_rate, track.pairs)
-    return (beat.frequency, beat.explained) if beat.frequency * swings.span >= FEWEST_BEATS else None
+    # In part of a track, two ripples may be a detail of one slow beat: leave them to a longer window.
+    fewest = FEWEST_BEATS + (len(swings.times) < len(track.times))
+    return (beat.frequency, beat.explained) if beat.frequency * swings.span >= fewest else None
 
 
 def _fundamental(swings: Swings, peak: Rhythm, frame_rate: float, pairs: int) -> Rhythm:
@@ -148,8 +151,8 @@ def _fundamental(swings: Swings, peak: Rhythm, frame_rate: float, pairs: int) ->
             # Each is the other's overtone. The true overtone cancels out in the middle of the two wings.
             is_beat = alone.swing[:pairs].sum() > peak.swing[:pairs].sum()
         else:
-            helps = both.explained > peak.explained + max(0.05, 0.4 * (1 - peak.explained))
-            is_beat = helps or alone.explained > _LEAST_EXPLAINED
+            helps = both.explained > peak.explained + 0.05 and both.clarity > peak.clarity + _CLEAR
+            is_beat = helps or (alone.explained > _LEAST_EXPLAINED and alone.clarity > _CLEAR)
         if is_beat and abs(half - peak.frequency) * swings.span > 0.7:
             return both
     return peak
@@ -188,7 +191,10 @@ def _measure(track: WingTrack, rows: slice, guess: float) -> Bout | None:
     # Errors in neighbouring frames are alike, so a beat counts for only so many independent samples.
     independent = np.minimum(samples, 8 * frequency * span)
     # Choosing the frequency, and the samples to leave out, would flatter noise too, and is paid for.
-    evidence = good @ (-np.log1p(-explained) * (independent - 4) / 2 - 4 * outliers * independent / samples - 3)
+    # A point that flips between two places can fit almost perfectly by chance, so a perfect fit earns no more.
+    evidence = good @ (
+        -np.log1p(-explained.clip(max=0.93)) * (independent - 4) / 2 - 4 * outliers * independent / samples - 3
+    )
     if evidence < _LEAST_EVIDENCE or frequency @ (span * good) < FEWEST_BEATS:
         return None
     frequency, span, explained, independent = frequency[good], span[good], explained[good], independent[good]

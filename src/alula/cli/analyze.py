@@ -27,7 +27,7 @@ def command(
     analysis = analyze(folder, out, Scale(length, between, pixel_size, unit), angles, plots)
     bouts, tracks = analysis.table("wingbeats"), analysis.table("tracks")
     for bout in bouts.head(_SHOWN).itertuples():
-        found = bout.note or f"{bout.frequency_hz:.2f} ± {bout.uncertainty_hz:.2g} Hz"
+        found = bout.note or f"{bout.frequency_hz:.3f} ± {bout.uncertainty_hz:.3f} Hz"
         where = f"{bout.source}, track {bout.track}, {bout.start:.2f} to {bout.end:.2f} s"
         typer.echo(f"{where}, at {bout.frame_rate:.4g} frames a second: {found}")
     if tracks.empty:

@@ -70,7 +70,7 @@ def _mark_bouts(axes: Axes, bouts: Sequence[Columns]) -> None:
     for bout in bouts:
         axes.axvspan(bout["start"], bout["end"], color="tab:red" if bout["note"] else "tab:green", alpha=0.1, lw=0)
         if len(bouts) <= _MOST_LABELS:
-            text = "too fast" if bout["note"] else f"{bout['frequency_hz']:.2f} ± {bout['uncertainty_hz']:.2g} Hz"
+            text = "too fast" if bout["note"] else f"{bout['frequency_hz']:.3f} ± {bout['uncertainty_hz']:.3f} Hz"
             axes.text((bout["start"] + bout["end"]) / 2, 1.03, text, ha="center", transform=axes.get_xaxis_transform())
 
 
