@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+import alula
+from alula.synthetic.stills import render_stills
+
 
 @pytest.fixture(scope="session")
 def shared_data():
@@ -10,3 +13,11 @@ def shared_data():
     if not path.is_dir():
         pytest.skip("needs the third-party samples in ../shared/data")
     return path
+
+
+@pytest.fixture(scope="session")
+def stills(tmp_path_factory):
+    """A COCO file of 24 rendered birds."""
+    folder = tmp_path_factory.mktemp("stills")
+    alula.save_labels(render_stills(folder, 24, seed=77, side=160), folder / "labels.json", "coco")
+    return folder / "labels.json"

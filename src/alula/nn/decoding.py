@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 # As shares of the crop's side.
-SMOOTHING = 0.03
+SMOOTHING = 0.045
 REACH = 0.07  # about a tenth of the unpadded box
 
 

@@ -125,8 +125,12 @@ class Estimator:
             return to_openvino(self._graph(decoded), shape, shape)
 
         code = [*sorted(_PACKAGE.glob("nn/*.py")), _PACKAGE / "runtime/conversion.py", _PACKAGE / "core/crops.py"]
-        key = [fingerprint(self.folder / WEIGHTS, *code), self.card.model_dump_json(), self.flip_test, self.precision]
-        graph = CpuGraph([*key, decoded], convert, bf16=self.precision != "f32" and has_bf16())
+        traced = self.card.model_dump_json(
+            include={"architecture", "options", "preprocessing", "decoder", "int8_ranges"}
+        )
+        mirror = self.skeleton.flip_order.tolist() if self.flip_test else None
+        key = [fingerprint(self.folder / WEIGHTS, *code), traced, mirror, self.precision, decoded]
+        graph = CpuGraph(key, convert, bf16=self.precision != "f32" and has_bf16())
 
         def run(jobs: Iterable[Job]) -> Sequence[np.ndarray]:
             crops = (cut_crop(image, transform, spec)[None] for image, transforms in jobs for transform in transforms)

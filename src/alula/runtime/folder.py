@@ -41,5 +41,6 @@ def read_card(folder: Path) -> Card:
 
 
 def write_card(card: Card, folder: Path) -> None:
+    text = re.sub(r"\n *(?=[-\d\[\]])", "", card.model_dump_json(indent=1))  # each array of numbers on one line
     with atomic_write(folder / CARD) as path:
-        path.write_text(card.model_dump_json(indent=1) + "\n", encoding="utf-8")
+        path.write_text(text + "\n", encoding="utf-8")

@@ -1,6 +1,5 @@
 """A transformers object detector as a graph for one class."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
 from alula.nn.graph import Normalise
 from alula.runtime.hub import HUB_WEIGHTS
+from alula.runtime.importing.foreign import rename
 
 # DETR's checkpoint names its ResNet as timm does. Under these names transformers' own ResNet runs it,
 # so that neither timm nor torchvision is needed.
@@ -62,7 +62,7 @@ def _load(folder: Path) -> nn.Module:
     if settings.get("backbone") == "resnet50" and settings.get("use_timm_backbone", True) and not settings["dilation"]:
         resnet = ResNetConfig(out_features=["stage4"])
         config = AutoConfig.for_model(**settings | {"backbone": None, "backbone_config": resnet})
-        weights = {_renamed(name): tensor for name, tensor in load_file(folder / HUB_WEIGHTS).items()}
+        weights = rename(load_file(folder / HUB_WEIGHTS), list(_RESNET_NAMES.items()))
         kind = MODEL_FOR_OBJECT_DETECTION_MAPPING[type(config)]
         net, report = kind.from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
     else:
@@ -72,9 +72,3 @@ def _load(folder: Path) -> nn.Module:
     if report["missing_keys"]:
         raise AlulaError(f"{folder}: the detector's weights lack {sorted(report['missing_keys'])[:3]}")
     return net.eval()
-
-
-def _renamed(name: str) -> str:
-    for pattern, replacement in _RESNET_NAMES.items():
-        name = re.sub(pattern, replacement, name)
-    return name

@@ -5,6 +5,8 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from alula.core.labels import Labels
 from alula.core.skeleton import Skeleton
 from alula.drawing.plots import plot_curves
@@ -62,10 +64,16 @@ def review(folder: Path, history: Sequence[Mapping[str, float]], validation: Map
     (folder / "history.json").write_text(json.dumps(history, indent=1), encoding="utf-8")
     plot_curves(history, folder / "curves.png")
     for index, (name, labels) in enumerate(validation.items()):
-        keypoints, confidence = estimator.estimate_labelled(labels)
-        scores = score_keypoints(labels, keypoints, confidence)
-        estimator.card.scores[name] = {measure: round(value, 4) for measure, value in scores.items()}
+        keypoints = record_scores(estimator, name, labels)
         if index == 0:
             worst_cases(labels, keypoints, folder / "worst.jpg")
-    write_card(estimator.card, folder)
     return estimator.card
+
+
+def record_scores(estimator: Estimator, name: str, labels: Labels) -> np.ndarray:
+    """Write the model's scores on `labels` into its card. Returns the keypoints that it found."""
+    keypoints, confidence = estimator.estimate_labelled(labels)
+    scores = score_keypoints(labels, keypoints, confidence)
+    estimator.card.scores[name] = {measure: round(value, 4) for measure, value in scores.items()}
+    write_card(estimator.card, estimator.folder)
+    return keypoints

@@ -68,11 +68,12 @@ class PoseTask(Task):
 
     def _learn_from(self, folder: Path) -> None:
         card, own = read_card(folder), self._card.preprocessing
-        self._cut = card.preprocessing  # crops are cut for the teacher, and resized for the student
-        if card.skeleton.names != self._card.skeleton.names or "softmax" not in {card.decoder} & {self._card.decoder}:
+        # Crops are cut at the teacher's size, and resized for the student.
+        self._cut = card.preprocessing.model_copy(update={"padding": own.padding})
+        if card.skeleton.names != self._card.skeleton.names or {card.decoder, self._card.decoder} != {"softmax"}:
             raise AlulaError(f"{folder}: a teacher needs the student's keypoints, and both need the softmax loss")
-        if own.width * self._cut.height != own.height * self._cut.width or own.padding != self._cut.padding:
-            raise AlulaError(f"{folder}: a teacher's crops must have the shape and padding of the student's")
+        if own.width * self._cut.height != own.height * self._cut.width:
+            raise AlulaError(f"{folder}: a teacher's crops must have the shape of the student's")
         self._teacher = HeatmapGraph(load_network(folder), self._cut).requires_grad_(False)
 
     def prepare(self, device: torch.device) -> None:

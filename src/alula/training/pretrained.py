@@ -1,6 +1,5 @@
 """Starting weights: a public backbone, or another Alula model."""
 
-import re
 from pathlib import Path
 
 import torch
@@ -12,6 +11,7 @@ from alula.core.skeleton import Skeleton
 from alula.nn.vit import ViT
 from alula.runtime.folder import WEIGHTS, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
+from alula.runtime.importing.foreign import rename
 from alula.runtime.weights import read_tensors
 
 BACKBONES = {
@@ -64,11 +64,7 @@ def continue_from(net: nn.Module, skeleton: Skeleton, folder: Path) -> list[str]
 
 
 def _as_vit(stored: dict[str, Tensor], grid: tuple[int, int]) -> dict[str, Tensor]:
-    tensors = {}
-    for name, value in stored.items():
-        for pattern, replacement in _VIT_NAMES.items():
-            name = re.sub(pattern, replacement, name)
-        tensors[name] = value.float()
+    tensors = rename(stored, list(_VIT_NAMES.items()))
     for name in [name for name in tensors if "attention.query" in name]:
         parts = [tensors[name.replace("query", part)] for part in ("query", "key", "value")]
         tensors[name.replace("attention.attention.query", "attn.qkv")] = torch.cat(parts)

@@ -1,16 +1,16 @@
-# Label files, in this order: CUB, Aves, flight wingtips, renders. Set `teacher` to a bird-teacher model.
-architecture: dinov2-s
-options: {rmpg: [2, 2], drop_path: 0.05}
+# The last stage of bird-large: a short run on cleaner crops. Give --from a bird-large-base model, and set `teacher` to a bird-teacher one.
+# Label files, in this order: CUB, Aves, flight wingtips, renders.
 skeleton: bird
+teacher_weight: 0.6
 preprocessing: {width: 252, height: 252}
 sigma: 1.3
-teacher_weight: 0.7
-shares: [6, 1, 1, 1.5]
-augmentation: {flip: true, rotation: 50, rotation_chance: 0.6, scale: [0.72, 1.5], shift: 0.14, half_body: 0.04,
-               colour: 0.8, field: 0.1, occlusion: 0.2, empty: 0.04}
-optimiser: {rate: 1.0e-3, backbone_factor: 0.25, layer_decay: 0.85, clip: 3, warmup: 150}
+shares: [10, 1, 1, 1]
+augmentation: {flip: true, rotation: 50, rotation_chance: 0.3, scale: [0.8, 1.3], shift: 0.14, half_body: 0.04,
+               colour: 0.4, field: 0.04, occlusion: 0.1, empty: 0.04}
+optimiser: {rate: 3.0e-4, backbone_factor: 0.25, layer_decay: 0.85, clip: 3, warmup: 150}
 batch: 96
-epochs: 40
+epochs: 10
+seed: 1
 compile: true
 bits: 8
 notes:

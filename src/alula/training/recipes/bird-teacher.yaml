@@ -10,7 +10,7 @@ augmentation: {flip: true, rotation: 50, rotation_chance: 0.6, scale: [0.72, 1.5
                colour: 0.8, field: 0.03, occlusion: 0.2, empty: 0.04}
 optimiser: {rate: 1.0e-3, backbone_factor: 0.15, layer_decay: 0.85, clip: 3, warmup: 150}
 batch: 64
-epochs: 20
+epochs: 22
 compile: true
 bits: 8
 notes:

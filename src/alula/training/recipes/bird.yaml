@@ -1,15 +1,16 @@
+# The last stage of bird: a short run on cleaner crops. Give --from a bird-base model.
 # Label files, in this order: CUB, Aves, flight wingtips, renders.
-architecture: gated-resnet-18
 teacher: bird-large
 teacher_weight: 0.8
 preprocessing: {width: 192, height: 192}
 sigma: 1.0
-shares: [6, 1, 1, 1.5]
-augmentation: {flip: true, rotation: 50, rotation_chance: 0.6, scale: [0.72, 1.5], shift: 0.14, half_body: 0.04,
-               colour: 0.8, field: 0.1, occlusion: 0.2, empty: 0.04}
-optimiser: {rate: 3.0e-3, clip: 3, warmup: 200}
+shares: [10, 1, 1, 1]
+augmentation: {flip: true, rotation: 50, rotation_chance: 0.3, scale: [0.8, 1.3], shift: 0.14, half_body: 0.04,
+               colour: 0.4, field: 0.04, occlusion: 0.1, empty: 0.04}
+optimiser: {rate: 8.0e-4, clip: 3, warmup: 200}
 batch: 128
-epochs: 120
+epochs: 26
+seed: 1
 compile: true
 bits: 8
 notes:

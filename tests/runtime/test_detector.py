@@ -1,0 +1,54 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from alula import AlulaError
+from alula.runtime.detector import HubDetector
+
+
+@pytest.fixture(scope="module")
+def other_detector(tmp_path_factory):
+    """A small random YOLOS, whose birds have another number than DETR's."""
+    folder = tmp_path_factory.mktemp("yolos")
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+    config = transformers.YolosConfig(
+        **sizes, image_size=[64, 96], num_detection_tokens=5, id2label={0: "kite", 1: "Bird"}
+    )
+    torch.manual_seed(0)
+    net = transformers.YolosForObjectDetection(config).eval()
+    net.save_pretrained(folder)
+    processing = {"size": {"height": 64, "width": 96}, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    (folder / "preprocessor_config.json").write_text(json.dumps(processing))
+    return folder, net
+
+
+def test_any_transformers_detector_runs_with_its_class_found_by_name(other_detector):
+    folder, net = other_detector
+    image = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    rows = HubDetector(str(folder), "bird", "cpu").scan(image)
+    with torch.no_grad():
+        expected = net(torch.tensor(image).permute(2, 0, 1)[None] / 127.5 - 1)
+    np.testing.assert_allclose(rows[:, 4], expected.logits[0].softmax(-1)[:, 1], atol=0.01)
+    np.testing.assert_allclose(
+        (rows[:, :2] + rows[:, 2:4]) / 2 + 0.5, expected.pred_boxes[0, :, :2].numpy() * [96, 64], atol=0.5
+    )
+    with pytest.raises(AlulaError, match="no class named 'newt'"):
+        HubDetector(str(folder), "newt")
+
+
+def test_without_a_network_the_error_says_what_to_do(stills, tmp_path):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+
+    def predict(*flags):
+        command = [sys.executable, "-m", "alula", "predict", stills.with_name("00000.webp"), *flags]
+        return subprocess.run(command, env=offline, capture_output=True, text=True)
+
+    refused = predict("-o", tmp_path / "a")
+    assert refused.returncode and "--whole-image" in refused.stderr and "Traceback" not in refused.stderr
+    assert predict("-o", tmp_path / "b", "--whole-image").returncode == 0
