@@ -13,8 +13,10 @@ the size that transformers uses by default.
 
 import argparse
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import motmetrics
@@ -29,19 +31,34 @@ from alula.pipeline.options import Options
 from alula.pipeline.predict import predict_files
 from alula.synthetic.clips import render_clip
 
-Tracks = dict[int, tuple[np.ndarray, np.ndarray]]  # by frame: identities and boxes
-NOTHING = np.empty(0, int), np.empty((0, 4))
-FLOCKS = {"crossing": {}, "with a pole, an arrival and a departure": {"pole": True, "visits": True}}
+FLOCKS = {
+    "open": {"size": (1280, 720), "bird_size": 100},
+    "open, with a pole, an arrival and a departure": {
+        "size": (1280, 720),
+        "bird_size": 100,
+        "pole": True,
+        "visits": True,
+    },
+    "dense": {"size": (640, 360)},
+}
 FIRST_UNSEEN_FLY_FRAME = 500
 
 
-def by_frame(frames: np.ndarray, tracks: np.ndarray, boxes: np.ndarray) -> Tracks:
-    return {frame: (tracks[frames == frame], boxes[frames == frame]) for frame in np.unique(frames).astype(int)}
+class Animals(NamedTuple):
+    """Those of one frame."""
+
+    tracks: np.ndarray
+    boxes: np.ndarray
+    keypoints: np.ndarray
 
 
-def truth_of(labels: Labels) -> Tracks:
-    frames = np.array([image.frame for image in labels.images])[labels.image_index]
-    return by_frame(frames, labels.extras["track"], labels.filled_boxes())
+Tracks = dict[int, Animals]
+
+
+def tracks_of(labels: Labels) -> Tracks:
+    columns = labels.extras["track"], labels.filled_boxes(), labels.keypoints
+    frames = zip(labels.images, labels.rows_by_image(), strict=True)
+    return {image.frame: Animals(*(column[rows] for column in columns)) for image, rows in frames if len(rows)}
 
 
 def squared(boxes: np.ndarray) -> np.ndarray:
@@ -49,19 +66,24 @@ def squared(boxes: np.ndarray) -> np.ndarray:
     return boxes_from(box_centres(boxes), 2 * np.linalg.norm(box_sizes(boxes), axis=1, keepdims=True))
 
 
-def tally(truth: Tracks, found: Tracks, shape=np.asarray) -> motmetrics.MOTAccumulator:
-    events = motmetrics.MOTAccumulator()
+def tally(truth: Tracks, found: Tracks, shape=np.asarray) -> dict[str, motmetrics.MOTAccumulator]:
+    """Events under two rules for a hit: a median keypoint error under a fifth of the box, and boxes with IoU 0.5."""
+    by_pose, by_box = motmetrics.MOTAccumulator(), motmetrics.MOTAccumulator()
+    nobody = Animals(*(column[:0] for column in next(iter(truth.values()))))
     for frame in sorted(truth.keys() | found.keys()):
-        (animals, boxes), (tracks, guesses) = truth.get(frame, NOTHING), found.get(frame, NOTHING)
-        overlap = box_iou(shape(boxes), shape(guesses))
-        events.update(animals, tracks, np.where(overlap >= 0.5, 1 - overlap, np.nan), frame)
-    return events
+        real, guess = truth.get(frame, nobody), found.get(frame, nobody)
+        errors = np.median(np.linalg.norm(real.keypoints[:, None] - guess.keypoints, axis=-1), axis=-1)
+        errors /= box_sizes(shape(real.boxes)).max(1, keepdims=True)
+        overlap = box_iou(shape(real.boxes), shape(guess.boxes))
+        by_pose.update(real.tracks, guess.tracks, np.where(errors < 0.2, errors, np.nan), frame)
+        by_box.update(real.tracks, guess.tracks, np.where(overlap >= 0.5, 1 - overlap, np.nan), frame)
+    return {"by keypoints": by_pose, "by boxes": by_box}
 
 
 def our_tracks(video: Path, model: str, start: float | None = None) -> Tracks:
     with tempfile.TemporaryDirectory() as out:
-        rows = predict_files(video, out, Options(model=model, start=start, render=False, lift=False)).frames.dropna()
-    return by_frame(rows["frame"].to_numpy(), rows["track"].to_numpy(int), rows[["x1", "y1", "x2", "y2"]].to_numpy())
+        predict_files(video, out, Options(model=model, start=start, render=False, lift=False))
+        return tracks_of(alula.load_labels(Path(out) / "poses.csv"))
 
 
 def peer_tracks(video: Path, model: str, start: float | None = None, shape=np.asarray) -> dict[str, Tracks]:
@@ -72,45 +94,50 @@ def peer_tracks(video: Path, model: str, start: float | None = None, shape=np.as
     running, loaded = {name: kind() for name, kind in kinds.items()}, alula.load(model)
     found: dict[str, Tracks] = {name: {} for name in kinds}
     for frame in read_frames(video, start):
-        boxes = loaded.predict(frame.image).boxes
+        poses = loaded.predict(frame.image)
         for name, tracker in running.items():
-            result = tracker.update(
-                supervision.Detections(shape(boxes), None, np.ones(len(boxes)), data={"box": boxes})
-            )
+            data = {"row": np.arange(len(poses))}
+            result = tracker.update(supervision.Detections(shape(poses.boxes), None, np.ones(len(poses)), data=data))
             if len(result):
                 known = result.tracker_id >= 0
-                found[name][frame.index] = result.tracker_id[known], result.data["box"][known]
+                rows = result.data["row"][known]
+                found[name][frame.index] = Animals(result.tracker_id[known], poses.boxes[rows], poses.keypoints[rows])
     return found
 
 
-def show(title: str, results: dict[str, list[motmetrics.MOTAccumulator]]) -> None:
-    for name, events in results.items():
-        measures = ["idf1", "num_switches", "recall", "precision"]
-        scores = motmetrics.metrics.create().compute_many(events, metrics=measures, generate_overall=True).iloc[-1]
-        print(f"{title} | {name} | " + " | ".join(f"{measure} {scores[measure]:.3g}" for measure in measures))
+def show(title: str, clips: list[dict[str, motmetrics.MOTAccumulator]]) -> None:
+    measures, cells = ["idf1", "num_switches", "recall"], []
+    for rule in clips[0]:
+        table = motmetrics.metrics.create().compute_many(
+            [c[rule] for c in clips], metrics=measures, generate_overall=True
+        )
+        cells.append(f"{rule}: " + ", ".join(f"{measure} {table[measure].iloc[-1]:.3g}" for measure in measures))
+    print(" | ".join([title, *cells]), flush=True)
 
 
 def flocks(args: argparse.Namespace) -> None:
     for title, extras in FLOCKS.items():
-        results: dict[str, list[motmetrics.MOTAccumulator]] = {}
+        results = defaultdict(list)
         for seed in range(args.seed, args.seed + (args.count or 3)):
             with tempfile.TemporaryDirectory() as folder:
                 video = Path(folder) / "flock.mp4"
                 truth = render_clip(video, birds=5, seconds=5, erratic=True, seed=seed, **extras).labels(video)
                 found = {"Alula": our_tracks(video, args.model)} | (peer_tracks(video, args.model) if args.peer else {})
             for name, tracks in found.items():
-                results.setdefault(name, []).append(tally(truth_of(truth), tracks))
-        show(f"flocks of five, {title}", results)
+                results[name].append(tally(tracks_of(truth), tracks))
+        for name, clips in results.items():
+            show(f"five birds, {title} | {name}", clips)
 
 
 def flies(args: argparse.Namespace) -> None:
     video = args.data / "formats/sleap/clip.mp4"
-    truth = truth_of(alula.load_labels(video.with_suffix(".2node.slp")))
+    truth = tracks_of(alula.load_labels(video.with_suffix(".2node.slp")))
     truth = {frame: animals for frame, animals in truth.items() if frame >= FIRST_UNSEEN_FLY_FRAME}
     start = next(read_frames(video, first=FIRST_UNSEEN_FLY_FRAME)).time
     found = {"Alula": our_tracks(video, args.fly_model, start)}
     found |= peer_tracks(video, args.fly_model, start, squared) if args.peer else {}
-    show("two flies", {name: [tally(truth, tracks, squared)] for name, tracks in found.items()})
+    for name, tracks in found.items():
+        show(f"two flies | {name}", [tally(truth, tracks, squared)])
 
 
 def cub_photos(args: argparse.Namespace) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -49,6 +49,10 @@ def find_discs(image):
     return np.reshape(boxes, (-1, 4)) - 0.5
 
 
+def _is_round(box):
+    return box_sizes(box).min() > max(0.75 * box_sizes(box).max(), 20)
+
+
 class DiscDetector:
     threshold = 0.5
 
@@ -78,9 +82,12 @@ class DiscEstimator:
         self.on_call(self.calls)
         keypoints, confidence = [], []
         for box in boxes:
-            x1, y1, x2, y2 = boxes_from(box_centres(box), 1.25 * box_sizes(box).max()).clip(0).astype(int)
+            side = 1.25 * box_sizes(box).max()
+            x1, y1, x2, y2 = boxes_from(box_centres(box), side + 80).clip(0).astype(int)
             crop = image[y1:y2, x1:x2]
             found = find_discs(crop) + np.array([x1, y1, x1, y1]) if crop.size else []
+            # It sees a disc whose middle is in the crop, unless another hides much of it.
+            found = [d for d in found if np.abs(box_centres(d - box)).max() < side / 2 and _is_round(d)]
             best = min(found, key=lambda disc: np.hypot(*box_centres(disc - box)), default=box)
             keypoints.append(box_centres(best) + self._template * box_sizes(best))
             confidence.append(np.full(len(self.skeleton), self.sureness if len(found) else 0.02))

@@ -27,8 +27,8 @@ def test_small_animals_are_found_beside_a_large_one(disc_model):
 
 def test_min_size_finds_smaller_animals_once_each_across_tiles(disc_model):
     image = discs.draw({n: (960, 200 + 170 * n, 12) for n in range(5)}, (1920, 1080))
-    assert len(disc_model.predict(image)) == 0
     assert len(disc_model.predict(image, min_size=24)) == 5
+    assert sum(side > 600 for side in disc_model.detector().sides) == 6
 
 
 def test_repeated_boxes_and_doubtful_empty_ones_give_no_poses(disc_model):

@@ -19,6 +19,7 @@ class Motion:
         self._pause = np.full(self._now.shape, _PAUSE)
         self._muted_until = np.zeros(self._now.shape, int)
         self._clock = 0
+        self._marked_boxes: list[np.ndarray] = []
         self._heeded = np.zeros(self._now.shape, np.uint8)
         self._heeded[self._cells(bounds, 0)] = 1
 
@@ -26,13 +27,13 @@ class Motion:
         self._before, self._now = self._now, self._shrink(image)
         self._clock += 1
 
-    def mark(self) -> None:
-        """Remember the scene as it is now."""
-        self._marked = self._now
+    def mark(self, known: list[np.ndarray]) -> None:
+        """Remember the scene as it is now, with animals in the `known` boxes."""
+        self._marked, self._marked_boxes = self._now, known
 
     def differs_from_mark(self, known: list[np.ndarray]) -> bool:
         """Whether anything outside the `known` boxes has changed since `mark`."""
-        return cv2.countNonZero(self._changes(self._marked, known)) >= _SMALLEST
+        return cv2.countNonZero(self._changes(self._marked, [*known, *self._marked_boxes])) >= _SMALLEST
 
     def largest(self, known: list[np.ndarray]) -> np.ndarray | None:
         """The box of the largest patch outside the `known` boxes that changed in this frame."""

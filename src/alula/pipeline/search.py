@@ -24,7 +24,6 @@ _NOTICED = 30  # pixels across in the detector's input, from which it boxes an a
 _LARGE = 0.2  # of the image's side, from which the overview boxes an animal well
 _SURROUNDINGS = 2.0  # a close look spans this many times the animal
 _FAINT, _CERTAIN = 0.05, 0.9  # scores
-_QUALITIES = 0.15, 0.6, 0.85  # of the pose that confirms a large and certain detection, a usual one, and a faint one
 _AGREEMENT = 0.3  # overlap of two boxes of one animal
 _SPOTS = 12
 _PATIENCE = 10  # boxes tried in vain, before the fainter ones of a pass are dropped
@@ -87,6 +86,13 @@ class Search:
         """The animals within a window `reach` times the size of `box`."""
         return self._confirm(image, self._look(image, box, reach))
 
+    def verify(self, image: np.ndarray, guess: Sighting) -> list[Sighting]:
+        """The animal of `guess`, if the detector agrees, and any others close by."""
+        rows = self._look(image, guess.box, _SURROUNDINGS)
+        # On small or crowded animals, the keypoints give a better box than the detector.
+        rows[box_iou(guess.box[None], rows[:, :4])[0] > _AGREEMENT, :4] = guess.box
+        return self._confirm(image, rows)
+
     def bounds(self, image: np.ndarray) -> np.ndarray:
         """The box that is searched."""
         limits = np.tile(image.shape[1::-1], 2)
@@ -103,27 +109,23 @@ class Search:
             if _repeats(row[:4], taken) or (not likely and (patience <= 0 or _within(row[:4], taken))):
                 continue
             before = len(found)
-            guess = self._guess(image, row[:4], smallest)
+            guess = self.guess(image, row[:4], smallest)
             if guess is not None and not any(is_duplicate(guess, sighting) for sighting in found):
-                detections = self._look(image, guess.box, _SURROUNDINGS)
-                own = box_iou(guess.box[None], detections[:, :4])[0] > _AGREEMENT
-                # On small animals, the keypoints give a better box than the detector.
-                detections[own, :4] = guess.box
-                found = distinct([*found, *self._confirm(image, detections)])
+                found = distinct([*found, *self.verify(image, guess)])
             elif guess is None and likely:
                 found = distinct([*found, *self.near(image, row[:4])])
             patience -= len(found) == before
         return found
 
-    def _guess(self, image: np.ndarray, box: np.ndarray, smallest: float) -> Sighting | None:
+    def guess(self, image: np.ndarray, box: np.ndarray, smallest: float = _SMALLEST) -> Sighting | None:
         """The pose network's idea of an animal in a rough box, in the box around its keypoints."""
         side = box_sizes(box).max()
         sides = [max(side, smallest), *([side / 2] if side > 2 * smallest else [])]
         crops = boxes_from(box_centres(box), np.outer(sides, [1, 1]))
         best = max(self.estimate(image, crops), key=lambda sighting: sighting.quality)
         if best.quality >= SURE:
-            [best] = self.estimate(image, _outline(best)[None])
-        return replace(best, box=_outline(best)) if best.quality >= SURE else None
+            [best] = self.estimate(image, best.outline()[None])
+        return replace(best, box=best.outline()) if best.quality >= SURE else None
 
     def _look(self, image: np.ndarray, box: np.ndarray, reach: float, again: bool = True) -> np.ndarray:
         """Detections around `box`. One that the window cuts off gets a wider look instead."""
@@ -158,9 +160,8 @@ class Search:
         """Poses for detections, without repeats. The less a detection proves, the more its pose must."""
         rows = _best(rows, 4)
         large = _sizes(rows) >= _LARGE * _side(self.bounds(image))
-        needed = np.select(
-            [large & (rows[:, 4] >= _CERTAIN), rows[:, 4] >= self._detector().threshold], _QUALITIES[:2], _QUALITIES[2]
-        )
+        likely = rows[:, 4] >= self._detector().threshold
+        needed = np.select([large & (rows[:, 4] >= _CERTAIN), large & likely, likely], [0.15, 0.35, 0.6], 0.85)
         sightings = zip(self.estimate(image, rows[:, :4]), needed, strict=True)
         return distinct(sighting for sighting, quality in sightings if sighting.quality >= quality)
 
@@ -186,12 +187,6 @@ def _best(rows: np.ndarray, column: int, overlap: float = 0.7) -> np.ndarray:
     for row in range(len(rows)):
         kept[row + 1 :] &= ~(kept[row] & repeats[row, row + 1 :])
     return np.asarray(rows[kept])
-
-
-def _outline(sighting: Sighting) -> np.ndarray:
-    """A box for the whole animal, which reaches a little past its keypoints."""
-    size = box_sizes(sighting.seen_box)
-    return boxes_from(box_centres(sighting.seen_box), size + 0.08 * size.max())
 
 
 def _side(box: np.ndarray) -> float:
