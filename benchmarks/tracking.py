@@ -200,7 +200,7 @@ if __name__ == "__main__":
     parser.add_argument("--fly-model", help="a model trained on frames before 500 of formats/sleap/clip.mp4")
     parser.add_argument("--peer", action="store_true")
     parser.add_argument("--count", type=int, help="clips of each kind, scenes or photos")
-    parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--seed", type=int, default=1000)
     arguments = parser.parse_args()
     if arguments.part == "flies" and not arguments.fly_model:
         parser.error("flies needs --fly-model")

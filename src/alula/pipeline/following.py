@@ -27,7 +27,8 @@ class Tracklet:
         """Note that the detector saw it."""
         self.detected, self.best = frame, max(self.best, sighting.quality)
         self.doubtful: list[Sighting] = []  # the sightings since the last sure one
-        self._floor = min(SEEN, 0.7 * sighting.quality)
+        # An animal that overfills the frame never gives a good pose, so less is asked of it.
+        self._sure = float(np.clip(0.7 * sighting.quality, SEEN, SURE))
         self._outlined = _is_whole(sighting)
         self._span = max(self._span, sighting.size) if self._outlined else sighting.size
 
@@ -49,12 +50,12 @@ class Tracklet:
         return pose_distance(self.last, sighting, self.velocity)
 
     def accepts(self, sighting: Sighting) -> bool:
-        return sighting.quality >= self._floor
+        return sighting.quality >= 0.6 * self._sure
 
     def box_for(self, sighting: Sighting) -> np.ndarray:
         """The animal's box, given its pose in the expected one. Keypoints that strayed to a neighbour are left out."""
         if self._outlined and sighting.quality >= SURE:
-            return sighting.outline(self._span)
+            return sighting.outline(1.1 * self._room[0] * self._span)
         return self.last.box + np.tile(self._shift(sighting, self.velocity), 2)
 
     def advance(self, sighting: Sighting) -> None:
@@ -63,7 +64,7 @@ class Tracklet:
         self._span *= np.clip(sighting.size / self._span, *self._room[1:])
         self._outlined = self._outlined or _is_whole(sighting)
         self.last, self.length = sighting, self.length + 1
-        self.doubtful = [] if sighting.quality >= SURE else [*self.doubtful, sighting]
+        self.doubtful = [] if sighting.quality >= self._sure else [*self.doubtful, sighting]
         sighting.track = self.number
 
     def _shift(self, sighting: Sighting, default: np.ndarray) -> np.ndarray:

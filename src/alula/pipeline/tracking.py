@@ -178,9 +178,11 @@ class _Tracker:
         backwards = Tracklet(tracklet.number, sighting, now)
         for moment, image in reversed(self.held):
             earlier = self._follow(image, [backwards]).get(backwards)
-            if earlier is None or earlier.quality < SURE or any(is_duplicate(earlier, s) for s in moment.sightings):
+            if earlier is None or any(is_duplicate(earlier, other) for other in moment.sightings):
                 break
             backwards.advance(earlier)
+            if backwards.doubtful:
+                break
             moment.sightings.append(earlier)
             if backwards.length == 2:
                 tracklet.velocity = -backwards.velocity
