@@ -17,6 +17,7 @@ _HOMES = {
     "calibrate": "training.calibration",
     "evaluate": "pipeline.evaluate",
     "export": "runtime.export",
+    "import_model": "runtime.importing",
     "lift": "lifting",
     "load": "pipeline.model",
     "load_labels": "formats",

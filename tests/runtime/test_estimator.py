@@ -163,6 +163,14 @@ def test_faulty_model_folders_are_named(tmp_path):
         alula.load(folder)
 
 
+def test_a_bundled_model_never_stands_in_for_a_folder_of_its_name(tmp_path, monkeypatch):
+    write_card(read_card(BIRD), tmp_path / "bird")
+    monkeypatch.chdir(tmp_path)
+    assert find_model("./bird").resolve() == tmp_path / "bird"
+    with pytest.raises(alula.AlulaError, match="both a bundled model and a folder"):
+        find_model("bird")
+
+
 def test_help_loads_nothing_heavy():
     code = "import sys, alula.cli; print(sorted({'torch', 'numpy', 'openvino'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout == "[]\n"

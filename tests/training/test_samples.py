@@ -34,7 +34,7 @@ def test_labels_follow_their_pixels_and_swap_sides_in_a_mirror(tmp_path):
     write_image(tmp_path / "dots.png", image)
     labels = labelled([ImageRef(tmp_path / "dots.png")], points)
     card = Card(architecture="any", skeleton=labels.skeleton, preprocessing=Preprocessing(width=96, height=96))
-    recipe = Recipe(augmentation={"flip": True, "rotation": 180, "empty": 0})
+    recipe = Recipe(augmentation={"flip": True, "spin": 1, "empty": 0})
     task = PoseTask(torch.nn.Identity(), card, recipe, labels, ImageStore(labels), labels, None)
     batch = task.batch(0, 40, np.random.default_rng(0))
     crops = batch["crops"].astype(float)

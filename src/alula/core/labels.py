@@ -49,8 +49,8 @@ class Labels:
     def __len__(self) -> int:
         return len(self.keypoints)
 
-    def select(self, rows: np.ndarray) -> "Labels":
-        """The animals picked by an index or mask. `images` stays whole."""
+    def select(self, rows: np.ndarray | slice) -> "Labels":
+        """The animals picked by an index, mask or slice. `images` stays whole."""
         return replace(
             self,
             image_index=self.image_index[rows],

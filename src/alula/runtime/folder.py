@@ -20,6 +20,10 @@ def bundled_models() -> list[str]:
 def find_model(name: str | Path) -> Path:
     """The folder of a bundled model, a path, or a Hugging Face ViTPose id, which is imported once."""
     if name in bundled_models():
+        if (Path(name) / CARD).is_file():
+            raise AlulaError(
+                f"{name}: is both a bundled model and a folder here. Write ./{name} for yours, or rename it"
+            )
         return BUNDLED_MODELS / name
     if (Path(name) / CARD).is_file():
         return Path(name)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from transformers import MODEL_FOR_OBJECT_DETECTION_MAPPING, AutoConfig, AutoModelForObjectDetection, ResNetConfig
+from transformers import MODEL_FOR_OBJECT_DETECTION_MAPPING, AutoConfig, AutoModelForObjectDetection
 from transformers.utils import logging
 
 from alula.core.crops import Preprocessing
@@ -37,7 +37,7 @@ class HubDetectorGraph(nn.Module):
 
     def __init__(self, folder: Path, label: int, processing: dict[str, Any]) -> None:
         super().__init__()
-        self.net = _load(folder)
+        self.net = load_detector(folder)
         self.label = label
         usual = Preprocessing()
         mean, std = processing.get("image_mean", usual.mean), processing.get("image_std", usual.std)
@@ -55,15 +55,16 @@ class HubDetectorGraph(nn.Module):
         return found.pred_boxes[0].float(), torch.stack([scores[:, self.label], anything], 1)
 
 
-def _load(folder: Path) -> nn.Module:
+def load_detector(folder: Path) -> Any:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     settings = read_settings(folder / "config.json")
     if settings.get("backbone") == "resnet50" and settings.get("use_timm_backbone", True) and not settings["dilation"]:
-        resnet = ResNetConfig(out_features=["stage4"])
-        config = AutoConfig.for_model(**settings | {"backbone": None, "backbone_config": resnet})
+        resnet = AutoConfig.for_model("resnet", out_features=["stage4"])
+        settings |= {"backbone": None, "backbone_config": resnet}
+        config = AutoConfig.for_model(**settings)
         weights = rename(load_file(folder / HUB_WEIGHTS), list(_RESNET_NAMES.items()))
-        kind = MODEL_FOR_OBJECT_DETECTION_MAPPING[type(config)]
+        kind: Any = MODEL_FOR_OBJECT_DETECTION_MAPPING[type(config)]
         net, report = kind.from_pretrained(None, config=config, state_dict=weights, output_loading_info=True)
     else:
         net, report = AutoModelForObjectDetection.from_pretrained(

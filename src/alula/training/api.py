@@ -80,11 +80,7 @@ def train(
         torch.cuda.set_device(device)
     accelerator = Accelerator(cpu=device == "cpu")
     log.info("Training %s on %d animals, on %s", plan.architecture, len(training), describe_device(device))
-    log.info(
-        "Mirroring: %s. Turning: up to %g degrees",
-        "on" if plan.augmentation.flip else "off",
-        plan.augmentation.rotation,
-    )
+    log.info("Mirroring is %s", "on" if plan.augmentation.flip else "off: it needs clear left/right names")
     torch.manual_seed(plan.seed)
     net, images = build_network(card), ImageStore(training)
     if start:

@@ -17,8 +17,10 @@ def random_transforms(
     count, sizes = len(boxes), box_sizes(boxes)
     shift = settings.shift * _bounded_normal(rng, count, 2) * (rng.random((count, 1)) < settings.shift_chance)
     scale = np.interp(_bounded_normal(rng, count, 1), [-1, 0, 1], [settings.scale[0], 1, settings.scale[1]])
-    turn = rng.uniform(-1, 1, count) if settings.rotation == 180 else _bounded_normal(rng, count)
-    angles = np.radians(settings.rotation or 0) * turn * (rng.random(count) < settings.rotation_chance)
+    angles = (
+        np.radians(settings.rotation) * _bounded_normal(rng, count) * (rng.random(count) < settings.rotation_chance)
+    )
+    angles = np.where(rng.random(count) < (settings.spin or 0), rng.uniform(-np.pi, np.pi, count), angles)
     transforms = crop_transforms(boxes_from(box_centres(boxes) + shift * sizes, sizes * scale), spec, angles)
     mirrored = (rng.random(count) < 0.5) & bool(settings.flip)
     transforms[mirrored, :, 2] += transforms[mirrored, :, 0] * (spec.width - 1)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from alula.core.boxes import box_sizes
 from alula.core.crops import Preprocessing
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
@@ -50,21 +51,28 @@ def settle(recipe: Recipe, labels: Labels, start: Card | None) -> Recipe:
         if len(skeleton.parts) != 5:
             raise AlulaError(f"{recipe.architecture} needs a skeleton with five `parts`: four limbs, then the torso")
         recipe.options["parts"] = [skeleton.indices(names).tolist() for names in skeleton.parts.values()]
-    if recipe.preprocessing is None:
-        side = _INPUT_SIDES.get(recipe.architecture, 256)
-        recipe.preprocessing = start.preprocessing if start else Preprocessing(width=side, height=side)
-        if np.isnan(labels.boxes).any(-1).mean() > 0.5:  # the animal reaches beyond a box around its keypoints
-            recipe.preprocessing = recipe.preprocessing.model_copy(
-                update={"padding": 1.5 if len(skeleton) > 3 else 2.5}
-            )
+    recipe.preprocessing = recipe.preprocessing or _choose_crop(recipe.architecture, labels, start)
+    if recipe.finder is None:
+        recipe.finder = skeleton.category not in DEFAULT_ANIMALS
     augmentation = recipe.augmentation
     if augmentation.flip is None:
         augmentation.flip = can_mirror(skeleton)
-    if augmentation.rotation is None:
-        augmentation.rotation = 180 if faces_every_way(labels.keypoints) else 40
-    if recipe.finder is None:
-        recipe.finder = skeleton.category not in DEFAULT_ANIMALS
+    if augmentation.spin is None and "rotation" not in augmentation.model_fields_set:
+        # An animal that we know nothing of may turn round later, though it never did while it was labelled.
+        augmentation.spin = 1.0 if faces_every_way(labels.keypoints) else 0.5 * recipe.finder
     return recipe
+
+
+def _choose_crop(architecture: str, labels: Labels, start: Card | None) -> Preprocessing:
+    side = _INPUT_SIDES.get(architecture, 256)
+    spec = start.preprocessing if start else Preprocessing(width=side, height=side)
+    if np.isnan(labels.boxes).any(-1).mean() > 0.5:  # the animal reaches beyond a box around its keypoints
+        spec = spec.model_copy(update={"padding": 1.5 if len(labels.skeleton) > 3 else 2.5})
+    if architecture == "gated-resnet-18" and not start:  # enlarging a small animal would only cost time
+        pixels = spec.padding * np.median(box_sizes(labels.filled_boxes()).max(-1))
+        side = int(np.clip(32 * round(pixels / 32), 128, side))
+        spec = spec.model_copy(update={"width": side, "height": side})
+    return spec
 
 
 def can_mirror(skeleton: Skeleton) -> bool:

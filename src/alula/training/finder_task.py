@@ -39,7 +39,14 @@ class FinderTask(Task):
         self.module, self.input_size, self.count = _Maps(net), (WINDOW.height, WINDOW.width), 4 * len(labels)
         self._labels, self._images, self._neighbours = labels, images, labels.rows_by_image()
         self._settings = recipe.augmentation.model_copy(
-            update={"shift": 0.35, "shift_chance": 1.0, "scale": (0.7, 1.4), "occlusion": 0.0, "field": 0.0}
+            update={
+                "flip": True,
+                "shift": 0.35,
+                "shift_chance": 1.0,
+                "scale": (0.7, 1.4),
+                "occlusion": 0.0,
+                "field": 0.0,
+            }
         )
         some = np.linspace(0, len(labels) - 1, min(len(labels), 100)).astype(int)
         share = np.median(

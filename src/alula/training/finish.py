@@ -24,9 +24,7 @@ log = logging.getLogger(__name__)
 def describe(recipe: Recipe, skeleton: Skeleton, files: Sequence[str], start: Card | None) -> Card:
     """The card of the model that a settled recipe trains. A model inherits the data and terms of its start."""
     assert recipe.preprocessing is not None
-    decoder = (
-        "softmax" if recipe.loss == "softmax" else "dark" if recipe.preprocessing.alignment == "udp" else "quarter"
-    )
+    unbiased = recipe.preprocessing.alignment == "udp"
     notes = recipe.notes
     # Cards get shared, so they name the models that a run read but not where those lay.
     places = {
@@ -39,7 +37,7 @@ def describe(recipe: Recipe, skeleton: Skeleton, files: Sequence[str], start: Ca
         options=recipe.options,
         skeleton=skeleton,
         preprocessing=recipe.preprocessing,
-        decoder=decoder,
+        decoder="softmax" if recipe.loss == "softmax" else "dark" if unbiased else "quarter",
         flip_test=recipe.flip_test,
         description=notes.description,
         data=notes.data or [*files, *(start.data if start else [])],

@@ -5,7 +5,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from itertools import count
@@ -75,7 +75,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, accelerator: Accelerator, 
     losses: list[Tensor] = []
     began, saved, done = time.monotonic() - position.seconds, position.seconds, progress()
     with _progress_bar(accelerator) as bar, closing(_batches(task, recipe, position.step, accelerator)) as batches:
-        line = bar.add_task(title, total=1, completed=done)
+        line = bar.add_task(title, total=1)
         while done < 1:
             batch, rng = next(batches)
             (torch.cuda if device.type == "cuda" else torch).manual_seed(int(rng.integers(2**62)))
@@ -136,7 +136,7 @@ def _fastest_forward(task: Task, recipe: Recipe, accelerator: Accelerator) -> Fo
 
 def _batches(
     task: Task, recipe: Recipe, first: int, accelerator: Accelerator
-) -> Iterator[tuple[Batch, np.random.Generator]]:
+) -> Generator[tuple[Batch, np.random.Generator], None, None]:
     """Each step's batch and random generator, made ahead in threads."""
     on_gpu = accelerator.device.type == "cuda"
 

@@ -62,7 +62,8 @@ class PoseTask(Task):
         self._upper = np.isin(card.skeleton.names, card.skeleton.upper)
         self._watched = validation.select(np.random.default_rng(0).permutation(len(validation))[:WATCHED])
         self._watched_images = ImageStore(self._watched)
-        self._cut, self._teacher = card.preprocessing, None
+        self._cut = card.preprocessing
+        self._teacher: HeatmapGraph | None = None
         if teacher:
             self._learn_from(teacher)
 

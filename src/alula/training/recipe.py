@@ -24,8 +24,9 @@ class Augmentation(_Section):
     """Ranges are the ends of a normal distribution cut off at one standard deviation."""
 
     flip: bool | None = None  # None: only if the names leave no doubt about left and right
-    rotation: NonNegativeFloat | None = None  # degrees; None: 180 if the animals face every way, else 40
+    rotation: NonNegativeFloat = 40  # degrees
     rotation_chance: Share = 0.8
+    spin: Share | None = None  # the chance of any angle at all; None: judged from the labels, unless `rotation` is set
     scale: tuple[PositiveFloat, PositiveFloat] = (0.75, 1.35)
     shift: NonNegativeFloat = 0.12  # of the box
     shift_chance: Share = 1.0

@@ -40,7 +40,9 @@ def join(files: Sequence[Labels], skeleton: Skeleton) -> Labels:
         skeleton,
         [image for part in parts for image in part.images],
         np.concatenate([part.image_index + offset for part, offset in zip(parts, offsets, strict=False)]),
-        *(np.concatenate([getattr(part, name) for part in parts]) for name in ("keypoints", "visibility", "boxes")),
+        np.concatenate([part.keypoints for part in parts]),
+        np.concatenate([part.visibility for part in parts]),
+        np.concatenate([part.boxes for part in parts]),
         extras={name: np.concatenate([part.extras[name] for part in parts]) for name in shared}
         | {"file": np.repeat(np.arange(len(parts)), [len(part) for part in parts])},
     )
