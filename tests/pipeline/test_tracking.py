@@ -77,6 +77,18 @@ def test_an_animal_that_arrives_while_the_camera_shakes_is_followed_back(tmp_pat
     assert [len(tracks) for tracks in found] == [len(frame) for frame in script]
 
 
+def test_animals_that_look_alike_keep_their_identities_through_a_crossing(tmp_path):
+    script = [{0: (30 + 5 * t, 80, 16), 1: (290 - 5 * t, 100, 16)} for t in range(52)]
+
+    def alike(index, image):
+        image[(image == discs.COLOURS[1]).all(-1)] = discs.COLOURS[0]
+        return image
+
+    found, _ = track(script, tmp_path, edit=alike)
+    assert numbers(found) == {0, 1}
+    assert all(abs(found[-1][number][1] - found[0][number][1]) < 2 for number in (0, 1))
+
+
 def test_the_detector_runs_on_few_frames(tmp_path):
     found, model = track([{0: (40 + 2 * t, 90, 20)} for t in range(120)], tmp_path)
     assert all(list(tracks) == [0] for tracks in found)

@@ -32,7 +32,7 @@ def process_on_ray(
     try:
         import ray
     except ImportError:
-        raise AlulaError("--ray needs Ray: pip install 'alula[ray]'") from None
+        raise AlulaError("--ray needs the ray extra: pip install ray") from None
     joined_before = ray.is_initialized()
     try:
         ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR)

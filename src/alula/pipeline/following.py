@@ -4,7 +4,7 @@ import numpy as np
 
 from alula.core.boxes import box_centres, boxes_from
 from alula.core.poses import SEEN
-from alula.pipeline.moments import SURE, Sighting, middle, pose_distance
+from alula.pipeline.moments import CLEAR, SURE, Sighting, middle, pose_distance
 
 # In the open, a crop is roomy, since a wing that opens past its edge is lost. In a crowd it is tight and hardly
 # grows, since the pose network would mix two animals up. Each: side over span, least and most change of span a frame.
@@ -77,4 +77,4 @@ class Tracklet:
 
 def _is_whole(sighting: Sighting) -> bool:
     """Keypoints that cover only a part of the animal, as in a close-up, cannot give its box."""
-    return sighting.quality >= 0.75 and len(sighting.seen) > len(sighting.keypoints) / 2
+    return sighting.quality >= CLEAR and len(sighting.seen) > len(sighting.keypoints) / 2

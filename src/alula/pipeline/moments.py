@@ -13,6 +13,9 @@ from alula.core.poses import SEEN
 SURE = 0.5
 """The quality from which a pose shows an animal without the detector's word for it."""
 
+CLEAR = 0.75
+"""The quality from which a pose is also a good one."""
+
 _SAME_POINT = 0.12  # body sizes
 
 

@@ -1,7 +1,8 @@
 """Finding the animals in an image, whether they fill it or are a few dozen pixels across.
 
 The detector is good at animals that are large in its input. Small ones it often boxes but calls something else. So a
-large image gets one wide pass for boxes of any class, and then a close look at each.
+large image gets one wide pass for boxes of any class. The pose network tries each, and the detector then looks
+closely at those in which it sees an animal.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +26,7 @@ _LARGE = 0.2  # of the image's side, from which the overview boxes an animal wel
 _SURROUNDINGS = 2.0  # a close look spans this many times the animal
 _FAINT, _CERTAIN = 0.05, 0.9  # scores
 _AGREEMENT = 0.3  # overlap of two boxes of one animal
-_SPOTS = 12
+_SPOTS = 12  # of high contrast, tried beside the boxes of a wide pass
 _PATIENCE = 10  # boxes tried in vain, before the fainter ones of a pass are dropped
 
 
@@ -86,6 +87,16 @@ class Search:
         """The animals within a window `reach` times the size of `box`."""
         return self._confirm(image, self._look(image, box, reach))
 
+    def guess(self, image: np.ndarray, box: np.ndarray, smallest: float = _SMALLEST) -> Sighting | None:
+        """The pose network's idea of an animal in a rough box, in the box around its keypoints."""
+        side = box_sizes(box).max()
+        sides = [max(side, smallest), *([side / 2] if side > 2 * smallest else [])]
+        crops = boxes_from(box_centres(box), np.outer(sides, [1, 1]))
+        best = max(self.estimate(image, crops), key=lambda sighting: sighting.quality)
+        if best.quality >= SURE:
+            [best] = self.estimate(image, best.outline()[None])
+        return replace(best, box=best.outline()) if best.quality >= SURE else None
+
     def verify(self, image: np.ndarray, guess: Sighting) -> list[Sighting]:
         """The animal of `guess`, if the detector agrees, and any others close by."""
         rows = self._look(image, guess.box, _SURROUNDINGS)
@@ -97,6 +108,10 @@ class Search:
         """The box that is searched."""
         limits = np.tile(image.shape[1::-1], 2)
         return np.clip(self._region or (0, 0, *limits[:2]), 0, limits).astype(float)
+
+    def covers(self, image: np.ndarray, box: np.ndarray) -> bool:
+        """Whether the middle of `box` lies in what is searched."""
+        return _holds(self.bounds(image)[None], box)
 
     def _inspect(
         self, image: np.ndarray, rows: np.ndarray, smallest: float, found: list[Sighting], known: Sequence[np.ndarray]
@@ -116,16 +131,6 @@ class Search:
                 found = distinct([*found, *self.near(image, row[:4])])
             patience -= len(found) == before
         return found
-
-    def guess(self, image: np.ndarray, box: np.ndarray, smallest: float = _SMALLEST) -> Sighting | None:
-        """The pose network's idea of an animal in a rough box, in the box around its keypoints."""
-        side = box_sizes(box).max()
-        sides = [max(side, smallest), *([side / 2] if side > 2 * smallest else [])]
-        crops = boxes_from(box_centres(box), np.outer(sides, [1, 1]))
-        best = max(self.estimate(image, crops), key=lambda sighting: sighting.quality)
-        if best.quality >= SURE:
-            [best] = self.estimate(image, best.outline()[None])
-        return replace(best, box=best.outline()) if best.quality >= SURE else None
 
     def _look(self, image: np.ndarray, box: np.ndarray, reach: float, again: bool = True) -> np.ndarray:
         """Detections around `box`. One that the window cuts off gets a wider look instead."""
@@ -203,5 +208,9 @@ def _repeats(box: np.ndarray, others: np.ndarray) -> bool:
 
 def _within(box: np.ndarray, others: np.ndarray) -> bool:
     """Whether `box` may be a part of one of `others`. A much smaller one may be an animal in front of it."""
-    centre, others = box_centres(box), others[_sizes(others) < 6 * box_sizes(box).max()]
+    return _holds(others[_sizes(others) < 6 * box_sizes(box).max()], box)
+
+
+def _holds(others: np.ndarray, box: np.ndarray) -> bool:
+    centre = box_centres(box)
     return bool(((others[:, :2] <= centre) & (centre <= others[:, 2:])).all(1).any())

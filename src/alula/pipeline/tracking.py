@@ -10,24 +10,15 @@ from itertools import count
 
 import numpy as np
 
-from alula.core.boxes import box_centres
 from alula.media.video import Frame
 from alula.pipeline.following import Tracklet
 from alula.pipeline.linking import match
-from alula.pipeline.moments import SURE, Moment, Sighting, distinct, is_duplicate
-from alula.pipeline.motion import Motion
+from alula.pipeline.lookout import Lookout
+from alula.pipeline.moments import CLEAR, SURE, Moment, Sighting, is_duplicate
 from alula.pipeline.search import Search
 
-# Intervals, in frames.
-_SWEEP, _STILL_SWEEP = 60, 600  # between searches of the whole frame, when the scene changes and when it does not
-_GLANCE = 10  # between looks for a large animal, while none is being followed
-_CHECK, _DOUBTFUL_CHECK = 30, 8  # between the detector's looks at an animal
-_RETRIES = (1, 3, 7, 15, 30)  # after losing an animal, looks at where it should be
-_COAST = 12  # for which a lost animal is expected to keep its course
-_HELD, _HELD_BYTES = 40, 250_000_000  # past frames kept, for following a new animal backwards
-_LOOKS, _LOOK_EVERY = 8.0, 20  # looks at movement that may be in vain: at once, and then one in so many frames
-_SHORTEST, _CLEAR = 3, 0.75  # a tracklet with fewer frames is a false alarm, unless a pose has this quality
-_PLAIN = 0.85  # the quality of a pose that brings a lost animal back without the detector
+_HELD, _LEAST_HELD, _HELD_BYTES = 40, 9, 250_000_000  # past frames kept, for following a new animal backwards
+_SHORTEST = 3  # a tracklet with fewer frames is a false alarm, unless its pose is clear
 _GATE = 1.0  # body sizes between an expected pose and a detection of it
 
 
@@ -44,23 +35,20 @@ def find_tracklets(frames: Iterable[Frame], search: Search) -> Iterator[Moment]:
 class _Tracker:
     def __init__(self, search: Search, image: np.ndarray) -> None:
         self.held: deque[tuple[Moment, np.ndarray]] = deque()
-        self._search, self._bounds = search, search.bounds(image)
-        self._motion = Motion(image, self._bounds)
-        self._capacity = int(np.clip(_HELD_BYTES // image.nbytes, _DOUBTFUL_CHECK + 1, _HELD))
+        self._search, self._lookout = search, None if search.is_cheap else Lookout(search, image)
+        self._capacity = int(np.clip(_HELD_BYTES // image.nbytes, _LEAST_HELD, _HELD))
         self._active: list[Tracklet] = []
-        self._lost: list[tuple[int, Tracklet]] = []
         self._numbers = count()
-        self._swept, self._looks = -_STILL_SWEEP, _LOOKS
 
     def step(self, frame: Frame) -> Iterator[Moment]:
         image, now = frame.image, frame.index
-        if self._search.is_cheap:
+        if self._lookout is None:  # a cheap detector runs on every frame
             detections = self._search.everywhere(image)
             matched = self._match(detections, {})
             followed = self._follow(image, [each for each in self._active if each not in matched])
         else:
             followed = self._follow(image, self._active)
-            detections = self._detect(image, now, followed)
+            detections = self._lookout.look(image, now, self._active, followed)
             matched = self._match(detections, followed)
         kept = self._without_duplicates(followed | matched)
         for tracklet in self._active:
@@ -91,64 +79,9 @@ class _Tracker:
             if overhang > 0.1 * sighting.size:  # the crop may have cut it off
                 [sighting] = self._search.estimate(image, box[None])
                 box = tracklet.box_for(sighting)
-            if self._is_inside(box) and tracklet.accepts(sighting):
+            if self._search.covers(image, box) and tracklet.accepts(sighting):
                 followed[tracklet] = replace(sighting, box=box)
         return followed
-
-    def _is_inside(self, box: np.ndarray) -> bool:
-        centre = box_centres(box)
-        return bool((self._bounds[:2] <= centre).all() and (centre <= self._bounds[2:]).all())
-
-    def _detect(self, image: np.ndarray, now: int, followed: dict[Tracklet, Sighting]) -> list[Sighting]:
-        self._motion.update(image)
-        known = [sighting.box for sighting in followed.values()]
-        trails = [*known, *(tracklet.last.box for tracklet in self._active)]
-        found: list[Sighting] = []
-        waited = now - self._swept
-        if waited >= _STILL_SWEEP or (waited >= _SWEEP and self._motion.differs_from_mark(trails)):
-            found, self._swept = self._search.everywhere(image, known), now
-            self._motion.mark([*known, *(sighting.box for sighting in found)])
-        elif not self._active and waited % _GLANCE == 0 and self._motion.differs_from_mark([]):
-            found = self._search.near(image, self._bounds, 3.0)
-        for tracklet in self._active:
-            own = followed.get(tracklet)
-            if own is None:
-                found += self._search.near(image, tracklet.expected(), 3.0 if tracklet.length > 1 else 6.0)
-            elif len(tracklet.doubtful) == _DOUBTFUL_CHECK or (now - tracklet.detected) % _CHECK == 0:
-                found += self._search.near(image, own.box) if own.quality < _CLEAR else self._search.verify(image, own)
-        found += self._recover(image, now, [*followed.values(), *found])
-        found += self._investigate(image, trails, [*followed.values(), *found])
-        return distinct(sighting for sighting in found if self._is_inside(sighting.box))
-
-    def _recover(self, image: np.ndarray, now: int, known: list[Sighting]) -> list[Sighting]:
-        """Lost animals that have come out where they were heading."""
-        found: list[Sighting] = []
-        self._lost = [(frame, tracklet) for frame, tracklet in self._lost if now - frame <= _RETRIES[-1]]
-        for frame, tracklet in list(self._lost):
-            box = tracklet.expected(min(now - frame + 1, _COAST))
-            guess = self._search.guess(image, box) if now - frame <= _COAST else None
-            if guess and guess.quality >= _PLAIN and not any(is_duplicate(guess, other) for other in [*known, *found]):
-                found.append(guess)
-                self._lost.remove((frame, tracklet))
-            elif guess is None and now - frame in _RETRIES:
-                found += self._search.near(image, box, 3.0)
-        return found
-
-    def _investigate(self, image: np.ndarray, trails: list[np.ndarray], known: list[Sighting]) -> list[Sighting]:
-        """The animals at a movement that the known ones do not explain."""
-        self._looks = min(self._looks + 1 / _LOOK_EVERY, _LOOKS)
-        patch = self._motion.largest([*trails, *(sighting.box for sighting in known)]) if self._looks >= 1 else None
-        if patch is None:
-            return []
-        guess = self._search.guess(image, patch)
-        if guess and any(is_duplicate(guess, other) for other in known):
-            found, effort = [], 0.2
-        else:
-            found, effort = self._search.verify(image, guess) if guess else self._search.near(image, patch), 1
-        if not (found := [each for each in found if not any(is_duplicate(each, other) for other in known)]):
-            self._looks -= effort
-            self._motion.mute(patch)
-        return found
 
     def _match(self, detections: list[Sighting], followed: dict[Tracklet, Sighting]) -> dict[Tracklet, Sighting]:
         """The detection of each tracklet that has one. A tracklet that was followed takes only its own animal."""
@@ -191,12 +124,12 @@ class _Tracker:
 
     def _end(self, tracklet: Tracklet, now: int) -> None:
         """Take back the frames in which it may have been following nothing."""
-        false_alarm = tracklet.length - len(tracklet.doubtful) < _SHORTEST and tracklet.best < _CLEAR
+        false_alarm = tracklet.length - len(tracklet.doubtful) < _SHORTEST and tracklet.best < CLEAR
         for moment, _ in self.held:
             moment.sightings = [
                 sighting
                 for sighting in moment.sightings
                 if not (sighting.track == tracklet.number and (false_alarm or sighting in tracklet.doubtful))
             ]
-        if not false_alarm and not self._search.is_cheap:
-            self._lost.append((now, tracklet))
+        if not false_alarm and self._lookout:
+            self._lookout.watch_for(tracklet, now)
