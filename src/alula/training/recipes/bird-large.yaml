@@ -23,5 +23,5 @@ notes:
   description: The most accurate bird model
   known_failures:
     - Left and right swap on birds seen from below, head-on or in silhouette
-    - Bill, shin, foot, tail and folded wingtip points come from 17 perched species, and fit waders and swimmers less well
+    - Bill, shin, foot, tail and folded wingtip points come from 17 perched species, and are unchecked on others
     - With two birds in one box, points may land on either

@@ -17,6 +17,6 @@ notes:
   data: [LSP extended (Johnson and Everingham; labelled by crowd workers)]
   licence: Trained on LSP extended, so for research use only
   known_failures:
-    - Trained on whole athletes, so weaker in crowds and on people seen from the chest up
+    - Trained on whole athletes, so weaker on everyday scenes and crowds
     - LSP does not say which joints are hidden, so a hidden joint can score high
     - Left and right swap in inverted poses
