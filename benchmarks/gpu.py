@@ -5,14 +5,13 @@ python benchmarks/gpu.py [--no-compile] [--labels FILE]
 
 import argparse
 import json
-import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import torch
+from timing import milliseconds
 
 import alula
 from alula.core.crops import Preprocessing
@@ -48,16 +47,6 @@ def inference_calls(folder: Path, compile: bool) -> dict[str, Callable[[], objec
     return calls
 
 
-def milliseconds(call: Callable[[], object]) -> float:
-    times = []
-    for _ in range(30):
-        start = time.perf_counter()
-        call()
-        torch.cuda.synchronize()
-        times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
-
-
 def training_rate(labels: Path, folder: Path, compile: bool, batch: int = 128) -> float:
     """Images a second over the second half of a short run, loading and augmentation included."""
     alula.train(labels, folder, architecture=ARCHITECTURE, batch=batch, epochs=10, compile=compile, device="cuda")
@@ -74,7 +63,7 @@ def main() -> None:
     print(torch.cuda.get_device_name(), "PyTorch", torch.__version__)
     with tempfile.TemporaryDirectory() as scratch:
         for name, call in inference_calls(Path(scratch, "random"), arguments.compile).items():
-            print(f"batch {name}: {milliseconds(call):.2f} ms")
+            print(f"batch {name}: {milliseconds(lambda call=call: (call(), torch.cuda.synchronize()), 1):.2f} ms")
         print(f"training: {training_rate(arguments.labels, Path(scratch, 'trained'), arguments.compile):.0f} images/s")
 
 

@@ -93,6 +93,7 @@ def run(name, folder, image, boxes):
     }
     # The model zoo has files of both layouts.
     torch.save(checkpoint, folder / f"{name}.pth", _use_new_zipfile_serialization="hrnet" not in name)
+    return model
 
 
 if __name__ == "__main__":

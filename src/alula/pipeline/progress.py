@@ -35,7 +35,7 @@ class RunProgress:
         self._bars.advance(self._files)
         self._bars.update(self._video, visible=False)
         if source.fps:
-            log.info(f"{source.name}: {source.frames} frames at {source.fps:.5g} a second, {source.tracks} tracks")
+            log.info(f"{source.name}: {source.frames} frames at {source.fps:.5g} a second. Tracks: {source.tracks}")
 
     def __enter__(self) -> Self:
         self._bars.start()

@@ -33,7 +33,7 @@ from alula.training.samples import ImageStore, join, official_split, split, usab
 
 LabelSource = str | Path | Labels
 
-FINDER_SHARE = 0.15  # of the minutes
+FINDER_SHARE = 0.25  # of the minutes
 RUN_RECORD, CHECKPOINT, FINDER_CHECKPOINT = "unfinished.json", "checkpoint.safetensors", "checkpoint-finder.safetensors"
 
 log = logging.getLogger(__name__)

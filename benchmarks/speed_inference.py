@@ -1,0 +1,114 @@
+"""Sections of speed.py: single crops, a folder of photos, and every architecture."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+import numpy as np
+import onnxruntime
+import torch
+from PIL import Image
+from speed_setup import Setup, Table, run_alula, versus
+from timing import milliseconds
+from transformers import DetrImageProcessorPil
+
+import alula
+from alula.core.crops import Preprocessing
+from alula.media.images import read_image
+from alula.nn import ARCHITECTURES
+from alula.runtime.card import Card
+from alula.runtime.detector import DEFAULT_DETECTOR
+from alula.runtime.hub import fetch
+from alula.runtime.hub_detector import load_detector
+from alula.runtime.quiet_openvino import ov
+from alula.runtime.weights import build_network, save_model
+from alula.synthetic.stills import render_stills
+
+PHOTOS, PEER_PHOTOS = 350, 25
+
+
+def crops(setup: Setup) -> Table:
+    yield ["Work", "Peer", "Alula", "Ratio"]
+    labels = alula.load_labels(setup.data / "birds/cub15_val.json")
+    row = np.argsort((labels.boxes[:, 2:] - labels.boxes[:, :2]).max(1))[len(labels) // 2]
+    image, box = read_image(labels.images[labels.image_index[row]].path), labels.boxes[[row]]
+    np.savez(setup.folder / "given.npz", image=image, box=box)
+
+    def ours(model: object, count: int = 1, **options: object) -> float:
+        loaded, boxes = alula.load(model, "cpu", **options), np.repeat(box, count, 0)
+        return milliseconds(lambda: loaded.predict(image, boxes))
+
+    hrnet, peer = setup.hrnet, setup.mmpose("crop")
+    yield versus("HRNet-W32 with flip test, against MMPose", peer["True"], ours(hrnet))
+    yield versus("The same without flip test", peer["False"], ours(hrnet, flip_test=False))
+    yield versus("The same in f32", peer["False"], ours(hrnet, flip_test=False, precision="f32"))
+    alula.save_labels(render_stills(setup.folder / "ak", 16, "animal-kingdom"), setup.folder / "ak/labels.json", "coco")
+    alula.calibrate(hrnet, setup.folder / "ak/labels.json")
+    yield versus("HRNet-W32 with flip test, in int8", peer["True"], ours(hrnet, precision="int8"))
+
+    birds = {count: ours("bird", count) for count in (1, 32)}  # before the peers start threads of their own
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(setup.folder / "rtmpose.onnx")
+    for count, bird in birds.items():
+        feed = {"crops": np.random.default_rng(0).random((count, 3, 256, 192), np.float32)}
+        fixed = ov.Core().read_model(setup.folder / "rtmpose.onnx")
+        fixed.reshape(feed["crops"].shape)
+        request = ov.compile_model(fixed, "CPU").create_infer_request()
+        work = f"`bird`, {count} crop{'s' * (count > 1)}, against RTMPose-m on"
+        yield versus(f"{work} ONNX Runtime", milliseconds(lambda feed=feed: session.run(None, feed)), bird)
+        yield versus(f"{work} OpenVINO", milliseconds(lambda feed=feed, request=request: request.infer(feed)), bird)
+    for name in ("bird-large", "person", "bird-gated-hrnet"):
+        yield [f"`{name}`, 1 crop", "", f"{ours(name):.3g} ms", ""]
+    capped = (
+        "import alula, numpy, timing; given = dict(numpy.load(__import__('sys').argv[1])); model = alula.load();"
+        "print(timing.milliseconds(lambda: model.predict(given['image'], given['box'])))"
+    )
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "PYTHONPATH": os.path.dirname(__file__)}
+    avx2 = float(subprocess.check_output([sys.executable, "-c", capped, setup.folder / "given.npz"], env=environment))
+    yield ["`bird`, 1 crop, capped to AVX2, so in f32", "", f"{avx2:.3g} ms", ""]
+
+
+def photos(setup: Setup) -> Table:
+    yield ["Work", "Peer", "Alula", "Ratio"]
+    paths = [image.path for image in alula.load_labels(setup.data / "birds/cub15_val.json").images[::2][:PHOTOS]]
+    folder, detr = setup.folder / "photos", fetch(DEFAULT_DETECTOR, "")
+    folder.mkdir()
+    for path in paths:
+        shutil.copy(path, folder)
+    net, processor, boxes = load_detector(detr), DetrImageProcessorPil.from_pretrained(detr), {}
+    start = time.perf_counter()
+    for path in paths[:: PHOTOS // PEER_PHOTOS]:
+        image = Image.open(path).convert("RGB")
+        with torch.no_grad():
+            outputs = net(**processor(image, return_tensors="pt"))
+        [found] = processor.post_process_object_detection(outputs, target_sizes=[image.size[::-1]])
+        boxes[str(path)] = found["boxes"][
+            [net.config.id2label[int(label)] == "bird" for label in found["labels"]]
+        ].tolist()
+    seconds = time.perf_counter() - start
+    (setup.folder / "boxes.json").write_text(json.dumps(boxes))
+    assert setup.hrnet
+    peer = 1000 * (seconds + setup.mmpose("photos")) / len(boxes)
+    run_alula("predict", paths[0], "-o", setup.folder / "warm")
+    for work, flags in (("A photo, to 3D in the table", ["--no-render"]), ("With its overlay", [])):
+        seconds, _ = run_alula("predict", folder, "-o", setup.folder / f"photos{len(flags)}", *flags)
+        yield versus(work, peer, 1000 * seconds / len(paths))
+
+
+def architectures(setup: Setup) -> Table:
+    yield ["Architecture", "Eager PyTorch, f32", "Alula", "Ratio"]
+    image, box = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8), [[100, 80, 400, 380]]
+    for index, (name, options) in enumerate([*((name, {}) for name in ARCHITECTURES), ("resnet-50", {"rmpg": [2, 2]})]):
+        height, width = (252, 252) if "dino" in name else (256, 192) if "rmpg" in f"{name}{options}" else (256, 256)
+        spec, skeleton = Preprocessing(width=width, height=height), alula.load_skeleton("animal-kingdom")
+        card = Card(architecture=name, options=options, skeleton=skeleton, preprocessing=spec, decoder="quarter")
+        net, crop = build_network(card).eval().requires_grad_(False), torch.randn(1, 3, height, width)
+        save_model(net, card, setup.folder / f"net{index}")
+        model = alula.load(setup.folder / f"net{index}", "cpu")
+        eager = milliseconds(lambda net=net, crop=crop: net(crop), 1)
+        title = f"`{name}`" + " with RMPG [2,2]" * bool(options)
+        yield versus(title, eager, milliseconds(lambda model=model: model.predict(image, box), 1.5))
+        shutil.rmtree(setup.folder / f"net{index}")
