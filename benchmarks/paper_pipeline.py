@@ -23,13 +23,12 @@ def main() -> None:
         )
         [result] = alula.evaluate(folder / "test.json", [model])
         print(f"PCK@0.05 {result.scores['pck@0.05']:.3f}, PCK@0.1 {result.scores['pck@0.1']:.3f}")
-        print(
-            f"3D error, flat: {np.nanmean(errors(np.pad(result.keypoints, [(0, 0), (0, 0), (0, 1)]), truth.extras['xyz'])):.3f}"
-        )
+        lifted = {"flat": np.pad(result.keypoints, [(0, 0), (0, 0), (0, 1)])}
         for method in ("paper", "anatomical"):
-            xyz = alula.lift(result.keypoints, "animal-kingdom", result.confidence, method)
-            lifted = np.isfinite(xyz).all((1, 2)).sum()
-            print(f"3D error, {method}: {np.nanmean(errors(xyz, truth.extras['xyz'])):.3f} over {lifted} birds")
+            lifted[method] = alula.lift(result.keypoints, "animal-kingdom", result.confidence, method)
+        for method, xyz in lifted.items():
+            error = errors(xyz, truth.extras["xyz"])
+            print(f"3D error, {method}: {np.nanmean(error):.3f} over {np.isfinite(error).sum()} birds")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from alula.core.labels import ImageRef, Labels
 from alula.formats.run import load_run
 from alula.synthetic.clips import render_clip
 
-SIZES = (10_000, 100_000)
+SIZES = (3_000, 30_000)
 
 
 def commands(setup: Setup) -> Table:

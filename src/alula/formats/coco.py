@@ -66,6 +66,8 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     }
     if any("crowdIndex" in image for image in data["images"]):
         extras["crowd_index"] = _column(data["images"], "crowdIndex", np.nan)[index]
+        if all("num_keypoints" in animal for animal in animals):  # CrowdPose's own count, which its scoring obeys
+            extras["num_keypoints"] = _column(animals, "num_keypoints", 0)
     if len(categories) > 1:
         extras["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
     return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, extras)
@@ -241,7 +243,7 @@ def _annotations(labels: Labels, ids: list[int]) -> list[Record]:
         columns["id"] = np.arange(1, len(labels) + 1)
     area = columns.get("area", np.full(len(labels), np.nan))
     columns["area"] = np.where(np.isnan(area), boxes[:, 2] * boxes[:, 3], area)
-    columns |= {"bbox": boxes, "num_keypoints": placed.sum(1)}
+    columns |= {"bbox": boxes, "num_keypoints": labels.extras.get("num_keypoints", placed.sum(1))}
     columns["keypoints"] = triples.reshape(len(labels), 3 * len(labels.skeleton))
     if labels.confidence is not None:
         columns["keypoint_scores"] = np.nan_to_num(labels.confidence)

@@ -136,8 +136,11 @@ def detector_for(folder: Path, device: str = "auto", name: str | None = None) ->
     card = read_card(folder)
     if card.finder and not name:
         return FinderDetector(folder, card.finder.input_side, device)
-    if not card.skeleton.category:
-        raise AlulaError(f"{folder}: its skeleton names no `category` to detect: use --boxes or --whole-image")
+    if not card.skeleton.category or not (name or card.skeleton.category in DEFAULT_ANIMALS):
+        raise AlulaError(
+            f"{folder}: has no finder, and its skeleton's `category` is none of {', '.join(DEFAULT_ANIMALS)}. "
+            "Use --boxes, --whole-image, or a --detector that knows the category"
+        )
     return HubDetector(name or DEFAULT_DETECTOR, card.skeleton.category, device)
 
 

@@ -26,7 +26,9 @@ def choose_skeleton(files: Sequence[Labels], recipe: Recipe) -> Skeleton:
     names = list(dict.fromkeys(name for labels in files for name in labels.skeleton.names))
     for skeleton in [*(labels.skeleton for labels in files), *map(load_skeleton, builtin_skeletons())]:
         if set(skeleton.indices(names).tolist()) == set(range(len(skeleton))):
-            return skeleton
+            # A COCO file names its skeleton after its animal.
+            animal = skeleton.name.lower() if skeleton.name.lower() in DEFAULT_ANIMALS else None
+            return skeleton.model_copy(update={"category": skeleton.category or animal})
     edges = list(dict.fromkeys(edge for labels in files for edge in labels.skeleton.edges))
     return Skeleton(names=names, edges=edges, category=files[0].skeleton.category)
 

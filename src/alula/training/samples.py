@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.labels import ImageRef, Labels
 from alula.core.skeleton import Skeleton
+from alula.formats.grouping import concatenate, in_skeleton
 from alula.media.sources import is_video, load_images
 
 HELD_OUT = 0.1
@@ -33,19 +35,9 @@ def official_split(labels: Labels, *names: str) -> Labels:
 
 def join(files: Sequence[Labels], skeleton: Skeleton) -> Labels:
     """All files as one, matched by name. The `file` column tells where each animal came from."""
-    parts = [labels.renamed(skeleton) for labels in files]
-    offsets = np.cumsum([0, *(len(part.images) for part in parts)])
-    shared = set.intersection(*(set(part.extras) for part in parts)) & {"iscrowd", "head_size"}
-    return Labels(
-        skeleton,
-        [image for part in parts for image in part.images],
-        np.concatenate([part.image_index + offset for part, offset in zip(parts, offsets, strict=False)]),
-        np.concatenate([part.keypoints for part in parts]),
-        np.concatenate([part.visibility for part in parts]),
-        np.concatenate([part.boxes for part in parts]),
-        extras={name: np.concatenate([part.extras[name] for part in parts]) for name in shared}
-        | {"file": np.repeat(np.arange(len(parts)), [len(part) for part in parts])},
-    )
+    joined = concatenate([in_skeleton(labels, skeleton) for labels in files], Path("the labels"))
+    joined.extras["file"] = np.repeat(np.arange(len(files)), [len(labels) for labels in files])
+    return joined
 
 
 def split(labels: Labels, seed: int) -> tuple[Labels, Labels]:
