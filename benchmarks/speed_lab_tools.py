@@ -77,10 +77,11 @@ def deeplabcut(folder, job):
     PoseTrainingRunner._epoch = epoch_in_time
     with suppress(TimeoutError):
         dlc.train_network(config, save_epochs=1, pytorch_cfg_updates={"model.backbone.model_name": "resnet50"})
-    found = dlc.analyze_images(config, job["test"], output_dir=folder / "dlc-images")
+    answers = dlc.analyze_images(config, job["test"], destfolder=folder / "dlc-images")
+    found = {Path(path).name: answer for path, answer in answers.items()}
     start = time.perf_counter()
     dlc.analyze_videos(config, [job["video"]], destfolder=str(folder / "dlc-video"))
-    return [found[path]["bodyparts"][0, :, :2].tolist() for path in job["test"]], time.perf_counter() - start
+    return [found[name]["bodyparts"][0, :, :2].tolist() for name in held], time.perf_counter() - start
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def photos(folder):
     return time.perf_counter() - start
 
 
-def training(folder, labels, steps):
+def training(folder, labels):
     """Images a second in MMPose's runner, after its first three steps."""
     [path] = CONFIGS.glob(f"*/topdown_heatmap/*/{HRNET}.py")
     config, stamps = Config.fromfile(path), []
@@ -72,7 +72,7 @@ def training(folder, labels, steps):
     config.train_dataloader.dataset.update(data_root=str(Path(labels).parent), ann_file=labels, data_prefix={"img": ""})
     for name in ("val_cfg", "val_dataloader", "val_evaluator", "test_cfg", "test_dataloader", "test_evaluator"):
         config[name] = None
-    config.update(work_dir=str(folder / "work"), train_cfg={"by_epoch": False, "max_iters": int(steps)})
+    config.work_dir, config.train_cfg.max_epochs = str(folder / "work"), 1
     config.default_hooks.checkpoint = None
 
     class Clock(Hook):

@@ -23,7 +23,7 @@ def hrnet(setup: Setup) -> Table:
     yield ["Work", "MMPose", "Alula", "Ratio"]
     labels = setup.folder / "stills/labels.json"
     alula.save_labels(render_stills(labels.parent, BATCH * STEPS, "animal-kingdom", side=480), labels, "coco")
-    peer, make, loading = setup.mmpose("training", labels, STEPS), PoseTask.batch, []
+    peer, make, loading = setup.mmpose("training", labels), PoseTask.batch, []
 
     def timed_batch(*arguments: object) -> object:
         start = time.thread_time()

@@ -58,12 +58,13 @@ if __name__ == "__main__":
     parser.add_argument("--frames", type=int, nargs="+", help="by default 3000 for speed, 10000 and 100000 for memory")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--model", default="bird")
+    parser.add_argument("--quick", action="store_true", help="a small frame and --whole-image, so no tracking")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        folder, plain = Path(name), ["--model", args.model, "--no-render"]
+        folder, plain = Path(name), ["--model", args.model, *["--whole-image"] * args.quick, "--no-render"]
         outs = (folder / f"out{number}" for number in count())
         clips = {"rendered bird": folder / "bird.mp4"}
-        render_clip(clips["rendered bird"], birds=1, seconds=5, size=(1280, 720))
+        render_clip(clips["rendered bird"], birds=1, seconds=5, size=(320, 180) if args.quick else (1280, 720))
         measure(clips["rendered bird"], next(outs), plain)  # fills the cache
         modes = {"tables": plain}
         if args.part == "speed":
