@@ -53,11 +53,6 @@ def run_alula(*arguments: object, **environment: str) -> tuple[float, float]:
     return seconds, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def versus(work: str, peer: float, ours: float, unit: str = "ms") -> list[str]:
-    """A row for two times."""
-    return [
-        work,
-        f"{peer:.3g} {unit}" if peer < 1000 else f"{peer:.0f} {unit}",
-        f"{ours:.3g} {unit}",
-        f"{peer / ours:.1f}x",
-    ]
+def versus(work: str, peer: float, ours: float) -> list[str]:
+    """A row for two times in milliseconds."""
+    return [work, f"{peer:.3g} ms" if peer < 1000 else f"{peer:.0f} ms", f"{ours:.3g} ms", f"{peer / ours:.1f}x"]

@@ -77,6 +77,11 @@ class Labels:
         """(N, 4) each labelled box, or else the box around the animal's keypoints."""
         return np.where(np.isnan(self.boxes), boxes_around(self.keypoints), self.boxes)
 
+    def is_one_animal(self) -> np.ndarray:
+        """(N,) False for a crowd, and for the arena's landmarks, which DeepLabCut keeps as the individual "single"."""
+        crowd = self.extras.get("iscrowd", np.zeros(len(self))) != 0
+        return ~crowd & (self.extras.get("track_name", "") != "single")
+
     def rows_by_image(self) -> list[np.ndarray]:
         """For each image, the rows of its animals."""
         order = np.argsort(self.image_index, kind="stable")

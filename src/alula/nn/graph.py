@@ -4,8 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from alula.core.crops import Preprocessing, cell_geometry
+from alula.nn import peaks
 from alula.nn.decoding import decode_softmax
-from alula.nn.peaks import DECODERS
+
+DECODERS = {"softmax": decode_softmax, **peaks.DECODERS}
 
 
 class Normalise(nn.Module):
@@ -53,7 +55,7 @@ class PoseGraph(nn.Module):
     def __init__(self, heatmaps: HeatmapGraph, decoder: str) -> None:
         super().__init__()
         self.heatmaps = heatmaps
-        self.decode = decode_softmax if decoder == "softmax" else DECODERS[decoder]
+        self.decode = DECODERS[decoder]
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         maps = self.heatmaps(crops)

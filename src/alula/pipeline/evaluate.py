@@ -123,9 +123,8 @@ def _held_out(labels: Labels) -> Labels:
 
 def _scorable(labels: Labels) -> np.ndarray:
     """(N,) whether a row is one animal with labels. A test set withholds all of them, and there a box will do."""
-    single = (labels.extras.get("iscrowd", 0) == 0) & (labels.extras.get("track_name", "") != "single")
     labelled = (labels.visibility != Visibility.UNLABELLED).any(1)
-    return single & np.isfinite(labels.filled_boxes()).all(1) & (labelled | ~labelled.any())
+    return labels.is_one_animal() & np.isfinite(labels.filled_boxes()).all(1) & (labelled | ~labelled.any())
 
 
 def _boxes(path: Path, truth: Labels) -> Labels:

@@ -51,10 +51,9 @@ def _at_six_scales(estimator: Estimator, boxed: Labels) -> tuple[np.ndarray, np.
     """Average the heatmaps of six sizes of each box in the image's coordinates, and decode that once."""
     import torch
 
-    from alula.nn.decoding import decode_softmax
-    from alula.nn.peaks import DECODERS
+    from alula.nn.graph import DECODERS
 
-    spec, decode = estimator.card.preprocessing, DECODERS.get(estimator.card.decoder, decode_softmax)
+    spec, decode = estimator.card.preprocessing, DECODERS[estimator.card.decoder]
     keypoints = np.empty((len(boxed), len(estimator.skeleton), 2))
     confidence = np.empty(keypoints.shape[:2])
     for row, image, box in _each_box(boxed):

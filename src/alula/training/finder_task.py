@@ -2,17 +2,17 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.crops import Preprocessing, cut_crop, to_crop
 from alula.core.labels import Labels, boxes_around
 from alula.nn.finder import STRIDE, Finder
-from alula.nn.graph import Normalise
 from alula.training.augment import random_transforms
 from alula.training.degrade import degrade
 from alula.training.loop import Batch, Forward, Task
+from alula.training.outputs import Outputs
 from alula.training.recipe import Recipe
 from alula.training.samples import ImageStore
 
@@ -22,21 +22,11 @@ LEAST_PIXELS = 14
 WINDOW = Preprocessing(width=96, height=96, padding=1.0)
 
 
-class _Maps(nn.Module):
-    def __init__(self, net: Finder) -> None:
-        super().__init__()
-        self.net = net
-        self.normalise = Normalise(WINDOW.mean, WINDOW.std)
-
-    def forward(self, images: Tensor) -> dict[str, Tensor]:
-        return {"maps": self.net(self.normalise(images))}
-
-
 class FinderTask(Task):
     """Trains on small windows of the scaled frames. Whatever is not labelled in a frame counts as background."""
 
     def __init__(self, net: Finder, recipe: Recipe, labels: Labels, images: ImageStore) -> None:
-        self.module, self.input_size, self.count = _Maps(net), (WINDOW.height, WINDOW.width), 4 * len(labels)
+        self.module, self.input_size, self.count = Outputs(net, WINDOW), (WINDOW.height, WINDOW.width), 4 * len(labels)
         self._labels, self._images, self._neighbours = labels, images, labels.rows_by_image()
         self._settings = recipe.augmentation.model_copy(
             update={
@@ -100,7 +90,7 @@ class FinderTask(Task):
 
     def loss(self, forward: Forward, batch: Batch, rng: np.random.Generator) -> Tensor:
         images, _ = degrade(batch["crops"].permute(0, 3, 1, 2).float(), self._settings, rng)
-        maps, targets = forward(images)["maps"], batch["targets"]
+        maps, targets = forward(images)["heatmaps"], batch["targets"]
         heat = targets[:, :1]
         # The square keeps the many easy background cells from drowning the few that matter.
         focus = (maps[:, :1].sigmoid() - heat).square()

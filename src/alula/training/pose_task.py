@@ -12,7 +12,7 @@ from alula.core.crops import cell_geometry, crop_transforms, cut_crop, to_crop, 
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels, Visibility
 from alula.metrics.pck import score_keypoints
-from alula.nn.graph import HeatmapGraph, Normalise
+from alula.nn.graph import HeatmapGraph
 from alula.runtime.card import Card
 from alula.runtime.folder import read_card
 from alula.runtime.graphs import pose_graph
@@ -21,25 +21,12 @@ from alula.training.augment import background_box, half_body_boxes, random_trans
 from alula.training.degrade import degrade
 from alula.training.loop import Batch, Forward, Task
 from alula.training.losses import Truth, gaussian_loss, softmax_loss, squared_error
+from alula.training.outputs import Outputs
 from alula.training.recipe import Recipe
 from alula.training.samples import ImageStore, Order
 from alula.training.targets import gaussians, part_bones, part_maps
 
 WATCHED = 128  # validation animals scored during the run; all are scored at its end
-
-
-class Outputs(nn.Module):
-    """A network's supervised maps by name, from RGB images between 0 and 255."""
-
-    def __init__(self, net: nn.Module, card: Card, all_levels: bool) -> None:
-        super().__init__()
-        self.net = net
-        self.normalise = Normalise(card.preprocessing.mean, card.preprocessing.std)
-        self.all_levels = all_levels
-
-    def forward(self, images: Tensor) -> dict[str, Tensor]:
-        images = self.normalise(images)
-        return self.net.forward_supervised(images) if self.all_levels else {"heatmaps": self.net(images)}  # type: ignore[operator]
 
 
 class PoseTask(Task):
@@ -53,7 +40,7 @@ class PoseTask(Task):
         validation: Labels,
         teacher: Path | None,
     ) -> None:
-        self.module = Outputs(net, card, hasattr(net, "forward_supervised"))
+        self.module = Outputs(net, card.preprocessing)
         self.count, self.input_size = len(labels), (card.preprocessing.height, card.preprocessing.width)
         self._net, self._card, self._recipe, self._labels, self._images = net, card, recipe, labels, images
         self._order = Order(labels.extras["file"], recipe.shares, recipe.seed)

@@ -20,9 +20,7 @@ MEMORY_BYTES = 4_000_000_000
 
 def usable(labels: Labels) -> np.ndarray:
     """(N,) which animals have a keypoint to learn from."""
-    # DeepLabCut keeps the landmarks of the arena as an individual called "single".
-    is_animal = (labels.extras.get("iscrowd", 0) == 0) & (labels.extras.get("track_name", "") != "single")
-    return np.isfinite(labels.keypoints).all(-1).any(1) & is_animal
+    return np.isfinite(labels.keypoints).all(-1).any(1) & labels.is_one_animal()
 
 
 def official_split(labels: Labels, *names: str) -> Labels:
