@@ -63,12 +63,15 @@ def crops(setup: Setup) -> Table:
     for name in ("bird-large", "person", "bird-gated-hrnet"):
         yield [f"`{name}`, 1 crop", "", f"{ours(name):.3g} ms", ""]
     capped = (
-        "import alula, numpy, timing; given = dict(numpy.load(__import__('sys').argv[1])); model = alula.load();"
+        "import alula, numpy, sys, timing; given = dict(numpy.load(sys.argv[1]));"
+        "model = alula.load(precision=sys.argv[2]);"
         "print(timing.milliseconds(lambda: model.predict(given['image'], given['box'])))"
     )
-    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2", "PYTHONPATH": os.path.dirname(__file__)}
-    avx2 = float(subprocess.check_output([sys.executable, "-c", capped, setup.folder / "given.npz"], env=environment))
-    yield ["`bird`, 1 crop, capped to AVX2, so in f32", "", f"{avx2:.3g} ms", ""]
+    for cap, precision in (("AVX2_VNNI", "int8"), ("AVX2", "int8"), ("AVX2", "f32")):
+        environment = {"ONEDNN_MAX_CPU_ISA": cap, "OV_CPU_MAX_ISA": cap, "PYTHONPATH": os.path.dirname(__file__)}
+        command = [sys.executable, "-c", capped, setup.folder / "given.npz", precision]
+        taken = float(subprocess.check_output(command, env=os.environ | environment))
+        yield [f"`bird`, 1 crop, capped to {cap.replace('_', ' with ')}, in {precision}", "", f"{taken:.3g} ms", ""]
 
 
 def photos(setup: Setup) -> Table:

@@ -128,3 +128,10 @@ def test_a_faint_joint_attends_to_the_others():
     torch.testing.assert_close(relations.sum(1), torch.ones(3))
     assert relations[0, 0] > 0.99
     assert relations[1, 1] < 0.4
+
+
+def test_long_attention_is_traced_in_blocks_to_the_same_result():
+    tokens = torch.randn(3, 2, 4500, 8, generator=torch.Generator().manual_seed(0))
+    traced = torch.jit.trace(lambda *parts: attend(*parts, 2), tuple(tokens[:, :1]), check_trace=False)
+    assert "scaled_dot_product" not in str(traced.graph)
+    torch.testing.assert_close(traced(*tokens), attend(*tokens, 2), atol=1e-5, rtol=1e-4)

@@ -14,15 +14,17 @@ from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_image
 from alula.media.images import read_image
 from alula.metrics.pck import score_keypoints
 from alula.runtime import cache
+from alula.runtime.cpu import has_int8
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import bundled_models, find_model, read_card, write_card
 from alula.runtime.gpu import cut_crops
 from alula.runtime.quiet_openvino import ov
+from alula.runtime.runners import Plan, torch_runner
 
 BIRD = find_model("bird")
 RUN = """
 import json, sys, numpy, alula
-model = alula.load("bird", device="cpu")
+model = alula.load("bird", device="cpu", precision=sys.argv[2])
 poses = model.predict(sys.argv[1], boxes=[[20, 20, 140, 140]])
 print(json.dumps([model.estimator.precision, poses.keypoints.tolist(), poses.confidence.tolist(), list(sys.modules)]))
 """
@@ -42,8 +44,8 @@ def distance(found, expected):
     return np.nanmax(np.abs(found - expected))
 
 
-def in_a_process(stills, **environment):
-    command = [sys.executable, "-c", RUN, stills.with_name("00000.webp")]
+def in_a_process(stills, precision="auto", **environment):
+    command = [sys.executable, "-c", RUN, stills.with_name("00000.webp"), precision]
     return json.loads(subprocess.run(command, env=os.environ | environment, check=True, capture_output=True).stdout)
 
 
@@ -93,7 +95,7 @@ def test_the_flip_test_is_symmetric(bird):
 def test_the_gpu_code_gives_the_same_keypoints(bird, device):
     image, box, expected = bird
     estimator = Estimator(BIRD, device, "f32" if device == "cpu" else "auto")
-    estimator._poses = estimator._on_torch(decoded=True)
+    estimator._poses = torch_runner(Plan(BIRD, estimator.card, estimator.precision, False, True), device, False)
     assert distance(estimator.estimate(image, np.repeat(box, 3, 0))[0], expected) < 0.2
 
 
@@ -131,10 +133,43 @@ def test_the_cache_survives_two_processes_and_a_warm_run_is_lean(stills, tmp_pat
     assert not [name for name in first[3] + warm[3] if name.startswith("openvino_telemetry")]
 
 
-def test_a_cpu_without_bf16_or_vnni_is_still_right(stills):
-    usual, capped = in_a_process(stills), in_a_process(stills, ONEDNN_MAX_CPU_ISA="AVX2")
+@pytest.mark.parametrize("precision", ["auto", "half"])
+def test_a_cpu_without_bf16_or_vnni_is_still_right(stills, precision):
+    usual = in_a_process(stills, "f32")
+    capped = in_a_process(stills, precision, ONEDNN_MAX_CPU_ISA="AVX2", OV_CPU_MAX_ISA="AVX2")
     sure = np.array(usual[2]) > 0.7
-    assert capped[0] == "f32" and distance(np.array(usual[1])[sure], np.array(capped[1])[sure]) < 1.5
+    assert capped[0] == ("int8" if precision == "auto" and has_int8() else "f32")
+    assert distance(np.array(usual[1])[sure], np.array(capped[1])[sure]) < (1.5 if precision == "auto" else 0.02)
+
+
+def test_int8_weights_cannot_overflow_without_vnni(tmp_path):
+    alula.export("bird", tmp_path / "bird.xml", int8=True)
+    rounders = [
+        node for node in ov.Core().read_model(tmp_path / "bird.xml").get_ops() if node.get_type_name() == "FakeQuantize"
+    ]
+    inputs = [[port.get_node() for port in node.input_values()] for node in rounders]
+    steps = [
+        127 * np.abs(weights.data / high.data).max() for weights, _, high, *_ in inputs if hasattr(weights, "data")
+    ]
+    assert len(steps) > 10 and 2 * 255 * round(max(steps)) < 2**15
+
+
+def test_the_flip_test_is_the_same_on_both_runtimes(bird):
+    image, box, expected = bird
+    split, joined, boxes = (*(Estimator(BIRD, "cpu", "f32", True) for _ in range(2)), box + np.arange(5)[:, None] / 10)
+    joined._poses = torch_runner(Plan(BIRD, joined.card, "f32", True, True), "cpu", False)
+    sure = np.isfinite(expected[0, :, 0])
+    np.testing.assert_allclose(
+        split.estimate(image, boxes)[0][:, sure], joined.estimate(image, boxes)[0][:, sure], atol=0.2
+    )
+
+
+def test_a_failure_among_many_crops_leaves_the_model_usable(bird):
+    image, box, expected = bird
+    estimator = Estimator(BIRD, "cpu", "f32")
+    with pytest.raises(ValueError, match="shorter"):
+        estimator.estimate_many([image] * 9, [box] * 8)
+    assert distance(estimator.estimate(image, np.repeat(box, 9, 0))[0], expected) < 0.02
 
 
 def test_a_damaged_cache_entry_counts_as_absent(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef
+from alula.core.labels import ImageRef, Labels
 from alula.media.images import read_image
 
 IMAGE_SUFFIXES = frozenset(
@@ -37,6 +37,14 @@ def load_images(refs: Sequence[ImageRef]) -> Iterator[tuple[int, np.ndarray]]:
         for frame in read_chosen(path, positions):
             for position in positions[frame.index]:
                 yield position, matching(refs[position], frame.image)
+
+
+def load_animals(labels: Labels, wanted: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each image that has animals, or any of the (N,) `wanted` ones, with their rows."""
+    groups = [rows if wanted is None else rows[wanted[rows]] for rows in labels.rows_by_image()]
+    used = [index for index, rows in enumerate(groups) if len(rows)]
+    for position, image in load_images([labels.images[index] for index in used]):
+        yield groups[used[position]], image
 
 
 def matching(ref: ImageRef, image: np.ndarray) -> np.ndarray:

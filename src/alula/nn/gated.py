@@ -1,10 +1,6 @@
-"""The Gated LS-Block (Eq. 1 to 3 of the Gated-HRNet paper) and its two forms of large-small convolution.
+"""The Gated LS-Block (Eq. 1 to 3 of the Gated-HRNet paper) and its two forms of large-small convolution."""
 
-Under `torch.jit.trace` the same function is spelled with plain convolutions and no splitting or joining of channels.
-OpenVINO then keeps one memory layout throughout, which halves a block's time.
-"""
-
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Literal
 
 import torch
@@ -15,22 +11,6 @@ from alula.core.errors import AlulaError
 from alula.nn.layers import ChannelNorm, conv_bn
 
 _SHARING = 8  # channels that use one dynamic kernel
-
-
-def _shifts(x: Tensor) -> Iterator[Tensor]:
-    """The map as each of a 3x3 kernel's taps sees it, row by row."""
-    height, width = int(x.shape[2]), int(x.shape[3])
-    padded = F.pad(x, (1, 1, 1, 1))
-    return (padded[..., row : row + height, column : column + width] for row in range(3) for column in range(3))
-
-
-def _total(terms: Iterator[Tensor]) -> Tensor:
-    return sum(terms, next(terms))
-
-
-def _shared(x: Tensor, axis: int) -> Tensor:
-    """From an entry for each kernel to one for each channel. Of G kernels, channel i uses number i mod G."""
-    return torch.cat([x] * _SHARING, axis)
 
 
 class LSConv(nn.Module):
@@ -51,33 +31,15 @@ class LSConv(nn.Module):
         self.norm = nn.BatchNorm2d(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        aggregate = self._aggregate_traced if torch.jit.is_tracing() else self._aggregate
-        return self.norm(aggregate(x, self.perceive(x))) + x
-
-    def _aggregate(self, x: Tensor, view: Tensor) -> Tensor:
-        kernels = self.kernel_norm(self.kernels(view)).to(x.dtype)  # kernel g is channels 9g to 9g + 8
-        return _total(shift * _shared(kernels[:, tap::9], 1) for tap, shift in enumerate(_shifts(x)))
-
-    def _aggregate_traced(self, x: Tensor, view: Tensor) -> Tensor:
-        """Filters with the raw kernels, each tap made at full width, and applies the group norm to the result."""
-
-        def kernel_means(maps: Tensor) -> Tensor:
-            return maps.mean((2, 3)).unflatten(1, (-1, 9)).mean(2)[..., None, None]
-
-        def static(taps: Tensor) -> Tensor:
-            return F.conv2d(x, _shared(taps.view(-1, 1, 3, 3), 0), padding=1, groups=int(x.shape[1]))
-
-        norm = self.kernel_norm
-        mean = kernel_means(self.kernels(view.mean((2, 3), keepdim=True)))
-        centred = self.kernels(view) - mean.repeat_interleave(9, 1)
-        scale = torch.rsqrt(kernel_means(centred * centred) + norm.eps)
-        weight = self.kernels.weight * norm.weight.view(-1, 1, 1, 1)
-        bias = self.kernels.get_parameter("bias") * norm.weight
-        raw = _total(
-            shift * F.conv2d(view, _shared(weight[tap::9], 0), _shared(bias[tap::9], 0))
-            for tap, shift in enumerate(_shifts(x))
+        # Of G kernels, channel i uses number i mod G, and kernel g is channels 9g to 9g + 8 of the generator.
+        groups, height, width = self.kernel_norm.num_groups, int(x.shape[2]), int(x.shape[3])
+        kernels = self.kernel_norm(self.kernels(self.perceive(x))).to(x.dtype).contiguous()
+        padded = F.pad(x.contiguous(), (1, 1, 1, 1)).view(-1, _SHARING, groups, height + 2, width + 2)
+        terms = (
+            padded[..., tap // 3 : tap // 3 + height, tap % 3 : tap % 3 + width] * kernel
+            for tap, kernel in enumerate(kernels.view(-1, 1, groups, 9, height, width).unbind(3))
         )
-        return (raw - static(norm.weight) * _shared(mean, 1)) * _shared(scale, 1) + static(norm.bias)
+        return x + self.norm(sum(terms, next(terms)).flatten(1, 2))
 
 
 class DecomposedConv(nn.Sequential):
@@ -133,7 +95,7 @@ class GatedLSBlock(nn.Module):
         return x + self.project(F.gelu(gate) * content if self.gated else F.gelu(content))
 
     def _forward_traced(self, x: Tensor) -> Tensor:
-        """The identity channels and the mixed ones each have their own slices of the two 1x1 convolutions."""
+        """The same function on slices of the weights, since OpenVINO would copy the maps to split and join them."""
         normal, (gates, identity, mixed) = self.norm(x), self.sizes
 
         def expanded(start: int, stop: int) -> Tensor:

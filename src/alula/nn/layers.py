@@ -1,6 +1,5 @@
 """Small layers that several networks share."""
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -32,8 +31,6 @@ class ChannelNorm(nn.LayerNorm):
         super().__init__(channels, eps=1e-6)
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.jit.is_tracing():  # OpenVINO would really transpose the map, twice
-            centred = x - x.mean(1, keepdim=True)
-            normal = centred * torch.rsqrt((centred * centred).mean(1, keepdim=True) + self.eps)
-            return normal * self.weight[:, None, None] + self.bias[:, None, None]
-        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+        # OpenVINO makes nothing of this transposition, but would really carry out a permutation of four axes.
+        tokens = super().forward(x.flatten(2).transpose(1, 2))
+        return tokens.unflatten(1, [int(side) for side in x.shape[2:]]).permute(0, 3, 1, 2)

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from alula.core.errors import AlulaError
 
 _MODES = ("channel", "spatial")
+_MOST_FUSED = 8192  # tokens, past which OpenVINO's fused attention outgrows a core's cache
+_BLOCK = 1024  # queries
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, pieces: int) -> Tensor:
@@ -19,11 +21,19 @@ def attend(query: Tensor, key: Tensor, value: Tensor, pieces: int) -> Tensor:
     _, length, channels = value.shape
     width = int(channels) // pieces
     tokens = [x.reshape(-1, 1, length * pieces, width) for x in (query, key, value)]
+    if torch.jit.is_tracing() and int(length) * pieces > _MOST_FUSED:
+        return _attend_in_blocks(*tokens).reshape(-1, length, channels)
     if value.is_cuda and width % 8:
         # Other widths miss the fused kernels, and the fallback holds the whole score matrix.
         tokens = [F.pad(x, (0, -width % 8)) for x in tokens]
     mixed = F.scaled_dot_product_attention(tokens[0], tokens[1], tokens[2], scale=width**-0.5)
     return mixed[..., :width].reshape(-1, length, channels)
+
+
+def _attend_in_blocks(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Plain products for a block of queries at a time. A fifth axis keeps OpenVINO from fusing them again."""
+    key, value = (key * int(key.shape[-1]) ** -0.5).transpose(2, 3)[None], value[None]
+    return torch.cat([(block @ key).softmax(-1) @ value for block in query[None].split(_BLOCK, 3)], 3)
 
 
 class Node(nn.Module):

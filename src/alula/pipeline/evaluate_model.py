@@ -1,14 +1,12 @@
 """Running a model over labelled images, in the ways that the benchmarks prescribe."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.crops import Preprocessing, cell_geometry, crop_transforms, to_crop, to_image
 from alula.core.labels import Labels
 from alula.formats.assemble import assemble
-from alula.media.sources import load_images
+from alula.media.sources import load_animals, load_images
 from alula.metrics.oks import rescore, suppress
 from alula.pipeline.model import Model
 from alula.pipeline.threads import ahead
@@ -56,8 +54,9 @@ def _at_six_scales(estimator: Estimator, boxed: Labels) -> tuple[np.ndarray, np.
     spec, decode = estimator.card.preprocessing, DECODERS[estimator.card.decoder]
     keypoints = np.empty((len(boxed), len(estimator.skeleton), 2))
     confidence = np.empty(keypoints.shape[:2])
-    for row, image, box in _each_box(boxed):
-        boxes = boxes_from(box_centres(box), box_sizes(box) * SIX_SCALES[:, None])
+    given = boxed.filled_boxes()
+    for row, image in ((row, image) for rows, image in ahead(load_animals(boxed), 2) for row in rows):
+        boxes = boxes_from(box_centres(given[row]), box_sizes(given[row]) * SIX_SCALES[:, None])
         maps, transforms = estimator.heatmaps(image, boxes), crop_transforms(boxes, spec)
         height, width = maps.shape[2:]
         stride, offset = map(np.array, cell_geometry(spec, width, height))
@@ -69,10 +68,3 @@ def _at_six_scales(estimator: Estimator, boxed: Labels) -> tuple[np.ndarray, np.
         peaks, scores = decode((moved * covered).sum(0, keepdim=True) / covered.sum(0))
         keypoints[row], confidence[row] = to_image(peaks.numpy() * stride + offset, transforms[:1])[0], scores[0]
     return keypoints, confidence.clip(0, 1)
-
-
-def _each_box(boxed: Labels) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    boxes, rows, used = boxed.filled_boxes(), boxed.rows_by_image(), np.unique(boxed.image_index)
-    for position, image in ahead(load_images([boxed.images[index] for index in used]), 2):
-        for row in rows[used[position]]:
-            yield row, image, boxes[row]

@@ -10,13 +10,16 @@ from torch import nn
 
 from alula.runtime.quiet_openvino import ops, ov
 
+# Weights get 7 bits. With 8, a CPU without VNNI overflows as it adds two products in 16.
+_STEPS = 63
 
-def to_openvino(graph: nn.Module, example: Sequence[int], shape: Sequence[int]) -> Any:
-    """Trace `graph` on uint8 input of the `example` shape. In `shape`, -1 marks what may vary."""
+
+def to_openvino(graph: nn.Module, example: np.ndarray, shape: Sequence[int]) -> Any:
+    """Trace `graph` on input like `example`. In `shape`, -1 marks what may vary."""
     with warnings.catch_warnings(), torch.no_grad():
         warnings.simplefilter("ignore")  # the tracer remarks on each size that it fixes
-        traced = torch.jit.trace(graph.eval(), torch.zeros(*example, dtype=torch.uint8), check_trace=False)
-        return _finish_int8(ov.convert_model(traced, input=[(ov.PartialShape(list(shape)), ov.Type.u8)]))
+        traced = torch.jit.trace(graph.eval(), torch.tensor(example), check_trace=False)
+        return _finish_int8(ov.convert_model(traced, input=[(ov.PartialShape(list(shape)), ov.Type(example.dtype))]))
 
 
 def _finish_int8(model: Any) -> Any:
@@ -25,7 +28,7 @@ def _finish_int8(model: Any) -> Any:
         if node.get_type_name() != "Convolution" or node.input_value(0).get_node().get_type_name() != "FakeQuantize":
             continue
         weights, rounding = node.input_value(1), node.input_value(0).get_node()
-        limit = np.abs(weights.get_node().data).max(axis=(1, 2, 3), keepdims=True).clip(1e-12)
+        limit = np.abs(weights.get_node().data).max(axis=(1, 2, 3), keepdims=True).clip(1e-12) * (127 / _STEPS)
         ends = [ops.constant(end) for end in (-limit, limit, -limit, limit)]
         node.input(1).replace_source_output(ops.fake_quantize(weights, *ends, 255).output(0))
         # Shortcuts read the rounded tensor too, so that a whole residual block stays in int8.

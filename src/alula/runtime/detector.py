@@ -1,5 +1,6 @@
 """Images in, boxes out: a hub detector for common animals, or a model's own finder."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -20,10 +21,8 @@ DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 # The animals among its classes. Its "mouse" is the kind on a desk.
 DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 
-_PACKAGE = Path(__file__).parents[1]
 
-
-class Detector:
+class Detector(ABC):
     """Finds one kind of animal. Subclasses say how to build the graph and how large its input is."""
 
     threshold = 0.5
@@ -42,14 +41,14 @@ class Detector:
         boxes = boxes_from(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
         return np.column_stack([boxes, scores[:, 0], scores[:, -1]])
 
-    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
-        raise NotImplementedError
+    @abstractmethod
+    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]: ...
 
-    def _graph(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _graph(self) -> Any: ...
 
-    def _key(self) -> list[Any]:
-        raise NotImplementedError
+    @abstractmethod
+    def _key(self) -> list[Any]: ...
 
     def _shape(self) -> tuple[int, int]:
         """The input's height and width; -1 where they may vary."""
@@ -61,17 +60,9 @@ class Detector:
             from alula.runtime.gpu import TorchGraph
 
             return TorchGraph(self._graph(), self.device, half=True)
-        from alula.runtime.cpu import CpuGraph, has_bf16
+        from alula.runtime.cpu import CpuGraph
 
-        def convert() -> Any:
-            from alula.runtime.conversion import to_openvino
-
-            height, width = self._shape()
-            return to_openvino(
-                self._graph(), (1, max(height, 0) or 128, max(width, 0) or 160, 3), (1, height, width, 3)
-            )
-
-        return CpuGraph(self._key(), convert, has_bf16())
+        return CpuGraph(self._key(), self._graph, (1, *self._shape(), 3), half=True)
 
 
 class HubDetector(Detector):
@@ -103,7 +94,7 @@ class HubDetector(Detector):
     def _key(self) -> list[Any]:
         # The hub names a file after its digest, which spares reading all of it at each start.
         weights = (self._folder / HUB_WEIGHTS).resolve()
-        settings = fingerprint(self._folder / "config.json", _PACKAGE / "runtime/hub_detector.py")
+        settings = fingerprint(self._folder / "config.json")
         return [str(weights), weights.stat().st_mtime_ns, settings, self._processing, self._label]
 
 
@@ -128,7 +119,7 @@ class FinderDetector(Detector):
         return FinderGraph(load_weights(Finder(), self._weights))
 
     def _key(self) -> list[Any]:
-        return [fingerprint(self._weights, _PACKAGE / "nn/finder.py")]
+        return [fingerprint(self._weights)]
 
 
 def detector_for(folder: Path, device: str = "auto", name: str | None = None) -> Detector:

@@ -31,9 +31,9 @@ def choose_precision(precision: str, device: str, int8_default: bool = False) ->
         if precision == "int8":
             raise AlulaError("int8 runs on the CPU only: add --device cpu")
         return "half" if precision == "auto" else precision
-    from alula.runtime.cpu import has_bf16, has_vnni
+    from alula.runtime.cpu import has_bf16, has_int8
 
-    if precision == "auto" and int8_default and has_vnni():
+    if precision == "auto" and int8_default and has_int8():
         return "int8"
     if precision in ("auto", "half"):
         return "half" if has_bf16() else "f32"

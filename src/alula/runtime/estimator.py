@@ -1,25 +1,18 @@
 """Boxes in, keypoints out: one model on one device."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from alula.core.crops import crop_transforms, cut_crop, to_image
-from alula.core.errors import AlulaError
+from alula.core.crops import crop_transforms, to_image
 from alula.core.labels import Labels
-from alula.media.sources import load_images
-from alula.runtime.cache import fingerprint
+from alula.media.sources import load_animals
 from alula.runtime.devices import choose_device, choose_precision, describe_device
-from alula.runtime.folder import WEIGHTS, read_card
-
-Job = tuple[np.ndarray, np.ndarray]  # an image, and its boxes or their crop transforms
-Runner = Callable[[Iterable[Job]], Sequence[np.ndarray]]
-
-_PACKAGE = Path(__file__).parents[1]
+from alula.runtime.folder import read_card, require_int8
+from alula.runtime.runners import Job, Plan, Runner, cpu_runner, torch_runner
 
 
 class Estimator:
@@ -44,8 +37,8 @@ class Estimator:
         self.skeleton = self.card.skeleton
         self.device = choose_device(device)
         self.precision = choose_precision(precision, self.device, self.card.int8_default)
-        if self.precision == "int8" and not self.card.int8_ranges:
-            raise AlulaError(f"{folder}: not calibrated for int8; run `alula calibrate` on it first")
+        if self.precision == "int8":
+            require_int8(self.card, folder)
         self.flip_test = self.card.flip_test if flip_test is None else flip_test
         self.description = f"{describe_device(self.device)}, {self.precision} precision"
         self._compile = compile
@@ -63,27 +56,24 @@ class Estimator:
     def estimate_labelled(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
         """The same for each labelled animal's box, in the labels' row order. NaN where there is no box."""
         boxes = labels.filled_boxes()
-        groups = [rows[np.isfinite(boxes[rows]).all(-1)] for rows in labels.rows_by_image()]
-        used = [index for index, rows in enumerate(groups) if len(rows)]
         keypoints = np.full((len(labels), len(self.skeleton), 2), np.nan)
         confidence = np.zeros(keypoints.shape[:2], np.float32)
-        order: list[np.ndarray] = []
+        order: list[int] = []
 
-        def jobs() -> Iterator[Job]:
-            for position, image in load_images([labels.images[index] for index in used]):
-                order.append(groups[used[position]])
-                yield image, boxes[order[-1]]
+        def jobs() -> Iterator[tuple[np.ndarray, np.ndarray]]:
+            for rows, image in load_animals(labels, np.isfinite(boxes).all(-1)):
+                order.extend(rows)
+                yield image, boxes[rows]
 
-        if used:
-            found = self._estimate(jobs())
-            keypoints[np.concatenate(order)], confidence[np.concatenate(order)] = found
+        found = self._estimate(jobs())
+        keypoints[order], confidence[order] = found
         return keypoints, confidence
 
     def heatmaps(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(N, K, h, w) raw maps over the crops of one or more boxes."""
         return self._heatmaps([(image, crop_transforms(np.asarray(boxes, float), self.card.preprocessing))])[0]
 
-    def _estimate(self, jobs: Iterable[Job]) -> tuple[np.ndarray, np.ndarray]:
+    def _estimate(self, jobs: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
         """Images are let go as they are cropped, so a generator of any length will do."""
         transforms: list[np.ndarray] = []
 
@@ -101,48 +91,12 @@ class Estimator:
 
     @cached_property
     def _poses(self) -> Runner:
-        return self._on_cpu(decoded=True) if self.device == "cpu" else self._on_torch(decoded=True)
+        return self._runner(decoded=True)
 
     @cached_property
     def _heatmaps(self) -> Runner:
-        return self._on_cpu(decoded=False) if self.device == "cpu" else self._on_torch(decoded=False)
+        return self._runner(decoded=False)
 
-    def _graph(self, decoded: bool) -> Any:
-        from alula.runtime.graphs import load_graph
-
-        graph = load_graph(self.folder, self.flip_test, self.precision == "int8")
-        return graph if decoded else graph.heatmaps
-
-    def _on_cpu(self, decoded: bool) -> Runner:
-        from alula.runtime.cpu import CpuGraph, has_bf16
-
-        spec = self.card.preprocessing
-        shape = (1, spec.height, spec.width, 3)
-
-        def convert() -> Any:
-            from alula.runtime.conversion import to_openvino
-
-            return to_openvino(self._graph(decoded), shape, shape)
-
-        code = [*sorted(_PACKAGE.glob("nn/*.py")), _PACKAGE / "runtime/conversion.py", _PACKAGE / "core/crops.py"]
-        traced = self.card.model_dump_json(
-            include={"architecture", "options", "preprocessing", "decoder", "int8_ranges"}
-        )
-        mirror = self.skeleton.flip_order.tolist() if self.flip_test else None
-        key = [fingerprint(self.folder / WEIGHTS, *code), traced, mirror, self.precision, decoded]
-        graph = CpuGraph(key, convert, bf16=self.precision != "f32" and has_bf16())
-
-        def run(jobs: Iterable[Job]) -> Sequence[np.ndarray]:
-            crops = (cut_crop(image, transform, spec)[None] for image, transforms in jobs for transform in transforms)
-            first = list(islice(crops, 2))
-            if len(first) == 1:
-                return graph(first[0])
-            return [np.concatenate(parts) for parts in zip(*graph.map(chain(first, crops)), strict=True)]
-
-        return run
-
-    def _on_torch(self, decoded: bool) -> Runner:
-        from alula.runtime.gpu import TorchGraph, cut_crops
-
-        graph = TorchGraph(self._graph(decoded), self.device, self.precision == "half", self._compile)
-        return lambda jobs: graph.map_crops(cut_crops(*job, self.card.preprocessing, graph.device) for job in jobs)
+    def _runner(self, decoded: bool) -> Runner:
+        plan = Plan(self.folder, self.card, self.precision, self.flip_test, decoded)
+        return cpu_runner(plan) if self.device == "cpu" else torch_runner(plan, self.device, self._compile)

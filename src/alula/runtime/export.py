@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -14,7 +15,7 @@ from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
 from alula.runtime.card import Card
 from alula.runtime.conversion import to_openvino
-from alula.runtime.folder import find_model, read_card
+from alula.runtime.folder import find_model, read_card, require_int8
 from alula.runtime.graphs import load_graph
 from alula.runtime.quiet_openvino import ov
 
@@ -29,8 +30,8 @@ def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
         raise AlulaError(f"{out}: the name must end in .onnx, or in .xml for OpenVINO")
     if int8 and kind == ".onnx":
         raise AlulaError(f"{out}: int8 is written for OpenVINO only; end the name in .xml")
-    if int8 and not card.int8_ranges:
-        raise AlulaError(f"{model}: not calibrated for int8; run `alula calibrate` on it first")
+    if int8:
+        require_int8(card, model)
     graph = load_graph(folder, card.flip_test, int8)
     shape = (card.preprocessing.height, card.preprocessing.width, 3)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -58,7 +59,7 @@ def _write_onnx(graph: nn.Module, shape: tuple[int, ...], out: Path) -> None:
 
 
 def _write_openvino(graph: nn.Module, shape: tuple[int, ...], out: Path) -> None:
-    model = to_openvino(graph, (2, *shape), (-1, *shape))
+    model = to_openvino(graph, np.zeros((2, *shape), np.uint8), (-1, *shape))
     for port, name in zip([*model.inputs, *model.outputs], [INPUT, *OUTPUTS], strict=True):
         port.get_tensor().set_names({name})
     ov.save_model(model, out, compress_to_fp16=False)

@@ -48,3 +48,8 @@ def write_card(card: Card, folder: Path) -> None:
     text = re.sub(r"\n *(?=[-\d\[\]])", "", card.model_dump_json(indent=1))  # each array of numbers on one line
     with atomic_write(folder / CARD) as path:
         path.write_text(text + "\n", encoding="utf-8")
+
+
+def require_int8(card: Card, model: object) -> None:
+    if not card.int8_ranges:
+        raise AlulaError(f"{model}: not calibrated for int8; run `alula calibrate` on it first")

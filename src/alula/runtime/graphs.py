@@ -4,7 +4,7 @@ from pathlib import Path
 
 from torch import nn
 
-from alula.nn.graph import HeatmapGraph, PoseGraph
+from alula.nn.graph import Decoder, FlipAverage, HeatmapGraph, PoseGraph
 from alula.nn.int8 import round_inputs
 from alula.runtime.card import Card
 from alula.runtime.folder import read_card
@@ -12,8 +12,14 @@ from alula.runtime.weights import load_network
 
 
 def pose_graph(net: nn.Module, card: Card, flip_test: bool = False) -> PoseGraph:
-    flip_order = card.skeleton.flip_order.tolist() if flip_test else None
-    return PoseGraph(HeatmapGraph(net, card.preprocessing, flip_order), card.decoder).eval()
+    spec = card.preprocessing
+    heatmaps = HeatmapGraph(net, spec, _average(card) if flip_test else None)
+    return PoseGraph(heatmaps, Decoder(spec, card.decoder)).eval()
+
+
+def flip_graph(card: Card, decoded: bool) -> nn.Module:
+    """What follows the network in a flip test, on its own."""
+    return nn.Sequential(_average(card), Decoder(card.preprocessing, card.decoder)) if decoded else _average(card)
 
 
 def load_graph(folder: Path, flip_test: bool, int8: bool = False) -> PoseGraph:
@@ -21,3 +27,7 @@ def load_graph(folder: Path, flip_test: bool, int8: bool = False) -> PoseGraph:
     if int8:
         round_inputs(net, card.int8_ranges)
     return pose_graph(net, card, flip_test)
+
+
+def _average(card: Card) -> FlipAverage:
+    return FlipAverage(card.preprocessing, card.skeleton.flip_order.tolist())

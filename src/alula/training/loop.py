@@ -20,6 +20,7 @@ from torch import Tensor, nn
 
 from alula.core.errors import AlulaError
 from alula.training.checkpoint import Position, load_checkpoint, save_checkpoint
+from alula.training.memory import reusing_memory
 from alula.training.optimiser import make_optimiser, rate_factor
 from alula.training.recipe import Recipe
 
@@ -51,6 +52,7 @@ class Task(ABC):
         return {}
 
 
+@reusing_memory()
 def fit(task: Task, recipe: Recipe, checkpoint: Path, accelerator: Accelerator, title: str) -> Position:
     """Train for the recipe's epochs or minutes, going on from `checkpoint` if it exists."""
     device = accelerator.device
