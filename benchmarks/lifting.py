@@ -27,7 +27,6 @@ from alula.lifting import lift
 from alula.lifting.joints import bone_lengths, find_bones
 from alula.lifting.learning import fit_prior
 from alula.lifting.paper import Energy, guess_missing
-from alula.lifting.prior import part_of
 
 NOISE, MISSING = 0.01, 0.15  # a share of the animal's extent, and of its keypoints
 POSES, TRACKS, FRAMES = 1000, 60, 100
@@ -65,7 +64,7 @@ def lift_three_ways(skeleton: Skeleton, keypoints: np.ndarray, body: np.ndarray)
     """Flat, `paper` and `anatomical`, over the keypoints that `body` has. The first two get its true proportions."""
     known = np.isfinite(body[0, :, 0])
     anatomical = lift(keypoints, skeleton)[:, known]
-    part = part_of(skeleton, known)
+    part = skeleton.part(known)
     body, keypoints = body[:, known], keypoints[:, known]
     bones = find_bones(part, np.linalg.norm(body[:, :, None] - body[:, None], axis=-1).mean(0))
     energy = Energy(part, bones, bone_lengths(body, bones).mean(0))

@@ -11,7 +11,8 @@ from speed_setup import Setup, Table, run_alula
 
 import alula
 from alula.formats.run import load_run
-from alula.media.video import VideoWriter, read_frames
+from alula.media.encoding import VideoWriter
+from alula.media.video import read_frames
 from alula.synthetic.stills import render_stills
 from alula.training.pose_task import PoseTask
 

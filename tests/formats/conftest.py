@@ -4,8 +4,8 @@ import pytest
 from alula.core.labels import ImageRef, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.assemble import assemble, track_columns
+from alula.media.encoding import VideoWriter
 from alula.media.images import write_image
-from alula.media.video import VideoWriter
 
 MOUSE = Skeleton(
     names=["snout", "left_ear", "right_ear", "tail"], edges=[("snout", "left_ear"), ("snout", "tail")], name="mouse"

@@ -90,7 +90,6 @@ def test_a_long_run_read_in_pieces_equals_the_whole(tmp_path):
     save_table(labels, tmp_path / "poses.csv")
     save_run(tmp_path, SKELETON, {}, [Source(name="007.mp4", kind="video")])
     run = load_run(tmp_path)
-    assert len(list(run.iter_animals())) > 1
-    sources, animals = zip(*run.iter_sources(), strict=True)
-    assert [source.kind for source in sources] == ["photo", "photo", "video"]
+    animals = list(run.iter_animals())
+    assert len(animals) > 1
     np.testing.assert_array_equal(np.concatenate([each.keypoints for each in animals]), labels.keypoints)

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from alula import AlulaError, Skeleton, load_labels, load_skeleton
+from alula.core.joints import joint_angles
 from alula.core.skeleton import builtin_skeletons
 from alula.lifting import METHODS, can_lift, lift
-from alula.lifting.joints import joint_angles, limit_angles
+from alula.lifting.joints import limit_angles
 from alula.lifting.prior import Prior
 
 BIRD = load_skeleton("bird")
@@ -134,7 +135,7 @@ def test_joint_limits_move_only_the_depth_of_seen_points():
     pose[0, ankle] = 0.9 * pose[0, hip] + 0.1 * pose[0, knee] + [0, 0, -0.05]  # the shin folded onto the thigh
 
     def excess(xyz):
-        angles = joint_angles(xyz, prior.joints)
+        angles = np.radians(joint_angles(xyz, prior.joints))
         return np.abs(angles - angles.clip(*prior.limits.T)).max()
 
     limited = limit_angles(prior, pose, seen)

@@ -8,8 +8,9 @@ import pytest
 
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef
+from alula.media.encoding import VideoWriter
 from alula.media.sources import load_images
-from alula.media.video import VideoWriter, read_frames, video_info
+from alula.media.video import read_frames, video_info
 
 NOISE = np.random.default_rng(0).integers(0, 255, (64, 8, 64, 3), np.uint8)
 

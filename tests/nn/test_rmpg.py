@@ -130,6 +130,7 @@ def test_a_faint_joint_attends_to_the_others():
     assert relations[1, 1] < 0.4
 
 
+@pytest.mark.filterwarnings("ignore")
 def test_long_attention_is_traced_in_blocks_to_the_same_result():
     tokens = torch.randn(3, 2, 4500, 8, generator=torch.Generator().manual_seed(0))
     traced = torch.jit.trace(lambda *parts: attend(*parts, 2), tuple(tokens[:, :1]), check_trace=False)

@@ -13,7 +13,7 @@ import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.skeleton import CARD, Skeleton, load_skeleton
-from alula.media.video import VideoWriter
+from alula.media.encoding import VideoWriter
 from alula.pipeline import cluster
 from alula.pipeline.model import Model
 

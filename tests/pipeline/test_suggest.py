@@ -6,8 +6,9 @@ from alula.core.errors import AlulaError
 from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels
+from alula.media.encoding import VideoWriter
 from alula.media.sources import load_images
-from alula.media.video import VideoInfo, VideoWriter
+from alula.media.video import VideoInfo
 from alula.pipeline import suggest
 from alula.pipeline.suggest import pick_varied, suggest_frames
 

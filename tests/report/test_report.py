@@ -10,8 +10,8 @@ from PIL import Image
 
 from alula.drawing.colours import LEFT, RIGHT
 from alula.formats.run import Source
+from alula.media.encoding import VideoWriter
 from alula.media.images import write_image
-from alula.media.video import VideoWriter
 
 NO_TIME = np.nan
 

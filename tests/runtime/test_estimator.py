@@ -17,7 +17,7 @@ from alula.runtime import cache
 from alula.runtime.cpu import has_int8
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import bundled_models, find_model, read_card, write_card
-from alula.runtime.gpu import cut_crops
+from alula.runtime.gpu_crops import cut_crops
 from alula.runtime.quiet_openvino import ov
 from alula.runtime.runners import Plan, torch_runner
 

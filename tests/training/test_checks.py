@@ -10,8 +10,8 @@ from alula.core.labels import ImageRef
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels, save_labels
 from alula.formats.assemble import assemble
+from alula.media.encoding import VideoWriter
 from alula.media.images import read_image, write_image
-from alula.media.video import VideoWriter
 from alula.training.checks import check_labels
 
 

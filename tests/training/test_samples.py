@@ -12,10 +12,12 @@ from alula.nn.decoding import decode_softmax
 from alula.runtime.card import Card
 from alula.training.checkpoint import load_checkpoint
 from alula.training.choices import can_mirror, faces_every_way
+from alula.training.images import ImageStore
 from alula.training.losses import Truth, softmax_loss
+from alula.training.order import Order
 from alula.training.pose_task import PoseTask
 from alula.training.recipe import Recipe
-from alula.training.samples import ImageStore, Order, join, split
+from alula.training.samples import join, split
 
 
 def labelled(images, keypoints, names=("left_eye", "right_eye", "nose")):

@@ -1,7 +1,6 @@
 """Which keypoints are wings, head and tail, going by their names."""
 
 import re
-from itertools import combinations
 
 import numpy as np
 
@@ -28,17 +27,6 @@ def paired(skeleton: Skeleton, organ: str) -> np.ndarray:
     """The left and right keypoint of an organ, such as `left_ear` and `right_ear`; empty if there are none."""
     pattern = re.compile(rf"(left|l)?[\W_]*{organ}[\W_]*(left|l)?", re.IGNORECASE)
     return skeleton.indices(next((pair for pair in skeleton.pairs if pattern.fullmatch(pair[0])), ()))
-
-
-def joints(skeleton: Skeleton) -> np.ndarray:
-    """(J, 3) each two edges that meet, as end, joint, end."""
-    edges = skeleton.edge_indices
-    found = [
-        (first, joint, second)
-        for joint in range(len(skeleton))
-        for first, second in combinations(dict.fromkeys(edges[:, ::-1][edges == joint].tolist()), 2)
-    ]
-    return np.array(found, dtype=int).reshape(-1, 3)
 
 
 def joint_name(skeleton: Skeleton, joint: np.ndarray) -> str:

@@ -1,21 +1,10 @@
-"""Joint angles and head direction, in degrees. NaN in gives NaN out."""
+"""Head direction, in degrees. NaN in gives NaN out."""
 
 import numpy as np
 
 from alula.analysis.anatomy import FRONT, SKULL, named, paired
 from alula.analysis.motion import centroid
 from alula.core.skeleton import Skeleton
-
-
-def joint_angles(points: np.ndarray, joints: np.ndarray) -> np.ndarray:
-    """(N, J) the angle at the middle of each (J, 3) triple of (N, K, 2 or 3) points; 180 is straight.
-
-    From 2D points this is the angle in the image, which is the true one only for a limb that faces the camera.
-    """
-    first, second = (points[:, joints[:, end]] - points[:, joints[:, 1]] for end in (0, 2))
-    lengths = np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1)
-    cosine = (first * second).sum(-1) / np.where(lengths > 0, lengths, np.nan)
-    return np.degrees(np.arccos(cosine.clip(-1, 1)))
 
 
 def head_vectors(points: np.ndarray, seen: np.ndarray, skeleton: Skeleton) -> np.ndarray:

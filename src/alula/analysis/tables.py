@@ -8,9 +8,10 @@ import numpy as np
 
 from alula.analysis.anatomy import joint_name, wing_mask
 from alula.analysis.motion import body_ends, centroid, length_between, velocity
-from alula.analysis.posture import azimuth_elevation, direction, head_vectors, joint_angles
+from alula.analysis.posture import azimuth_elevation, direction, head_vectors
 from alula.analysis.wingbeat import Bout, wingbeats
 from alula.core.errors import AlulaError
+from alula.core.joints import joint_angles
 from alula.core.skeleton import Skeleton
 from alula.formats.rows import KEY_COLUMNS, Animals, State
 

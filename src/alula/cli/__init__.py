@@ -4,9 +4,11 @@ import logging
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import Annotated
 
 import typer
 
+from alula import __version__
 from alula.core.errors import AlulaError
 
 app = typer.Typer(
@@ -18,6 +20,21 @@ app = typer.Typer(
 for _module in iter_modules(__path__):
     if not _module.name.startswith("_"):
         app.command(_module.name.rstrip("_"))(import_module(f"{__name__}.{_module.name}").command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"alula {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -5,14 +5,16 @@ from typing import Annotated
 
 import typer
 
+from alula.cli._options import Images, KeypointNames
+
 
 def command(
     source: Annotated[Path, typer.Argument(metavar="LABELS", help="A label file or a project.")],
     out: Annotated[
         Path | None, typer.Option("-o", "--out", help="A new .jpg or .png, or a folder, for a preview.")
     ] = None,
-    skeleton: Annotated[str | None, typer.Option(help="Reorder the keypoints by name, or name unnamed ones.")] = None,
-    images: Annotated[Path | None, typer.Option(help="Where the images are, if not in a usual place.")] = None,
+    skeleton: KeypointNames = None,
+    images: Images = None,
 ) -> None:
     """Look for faults in labels before training. Exits with 1 if training could not go ahead."""
     from alula.formats import load_labels

@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from alula.cli._options import Images, KeypointNames
+
 
 def command(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A label file, a project or a run's folder.")],
     out: Annotated[Path, typer.Argument(help="A new file or folder.")],
     to: Annotated[str, typer.Option(help="coco, dlc, sleap, yolo, csv, parquet, coco-results or animal-kingdom.")],
-    skeleton: Annotated[str | None, typer.Option(help="Reorder the keypoints by name, or name unnamed ones.")] = None,
-    images: Annotated[Path | None, typer.Option(help="Where the images are, if not in a usual place.")] = None,
+    skeleton: KeypointNames = None,
+    images: Images = None,
     split: Annotated[str | None, typer.Option(help="Only this part of a data set: train, val or test.")] = None,
     predictions: Annotated[bool, typer.Option("--predictions", help="Keep a SLEAP project's predictions too.")] = False,
     blank_is_hidden: Annotated[bool, typer.Option("--blank-is-hidden", help="Mark blank keypoints as hidden.")] = False,

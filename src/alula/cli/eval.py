@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
+from alula.cli._options import Device, Images, Precision
 from alula.core.errors import AlulaError
 
 
@@ -28,9 +29,9 @@ def command(
     six_scales: Annotated[bool, Option("--six-scales", help="Average six sizes of each box, as on MPII.")] = False,
     split: Annotated[str | None, Option(help="train, val or test, in a data set that has them.")] = None,
     skeleton: Annotated[str | None, Option(help="Score only this skeleton's keypoints, or name unnamed ones.")] = None,
-    images: Annotated[Path | None, Option(help="Where the images are, if not in a usual place.")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
-    precision: Annotated[str, Option(help="auto, f32, half or int8.")] = "auto",
+    images: Images = None,
+    device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Score models, or files of predictions, against labels."""
     from alula.formats import load_labels

@@ -1,15 +1,12 @@
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from alula.formats.run import Run
+from alula.cli._options import RUNNING, Device, Precision
+from alula.cli._summary import summarise
 
-SOME_FILES_FAILED = 3
-_LISTED = 20
-_FIND, _VIDEO, _RUN = "Finding animals", "Video", "Running"
+_FIND, _VIDEO = "Finding animals", "Video"
 
 
 def command(
@@ -44,13 +41,13 @@ def command(
     smooth: Annotated[
         bool, Option("--smooth", help="Remove jitter and fill short gaps.", rich_help_panel=_VIDEO)
     ] = False,
-    device: Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=_RUN)] = "auto",
-    precision: Annotated[str, Option(help="auto, f32, half or int8.", rich_help_panel=_RUN)] = "auto",
+    device: Device = "auto",
+    precision: Precision = "auto",
     compile: Annotated[
-        bool, Option("--compile", help="On a GPU, spend a minute on faster kernels.", rich_help_panel=_RUN)
+        bool, Option("--compile", help="On a GPU, spend a minute on faster kernels.", rich_help_panel=RUNNING)
     ] = False,
     ray: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Spread files over a Ray cluster.", rich_help_panel=_RUN)
+        str | None, Option(metavar="ADDRESS", help="Spread files over a Ray cluster.", rich_help_panel=RUNNING)
     ] = None,
 ) -> None:
     """Find keypoints, tracks and 3D skeletons in photos and videos."""
@@ -72,17 +69,3 @@ def command(
         progress=True,
     )
     summarise(run, out)
-
-
-def summarise(run: "Run", out: Path) -> None:
-    """Say what was found and where it is, and exit with a status that tells whether every file was read."""
-    read = [source for source in run.sources if source.frames]
-    frames, tracks = sum(source.frames for source in read), sum(source.tracks for source in read)
-    print(f"Files read: {len(read):,}. Frames: {frames:,}. Animals tracked: {tracks:,}.")
-    print(f"Wrote {out / 'poses.csv'}. Open {out / 'report.html'} to look at it.")
-    for source in run.failed[:_LISTED]:
-        print(f"{'Incomplete' if source.frames else 'Skipped'}: {source.error}", file=sys.stderr)
-    if len(run.failed) > _LISTED:
-        print(f"... and {len(run.failed) - _LISTED:,} more, listed in the report", file=sys.stderr)
-    if run.failed:
-        raise Exit(SOME_FILES_FAILED)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from alula.cli._options import Device
+
 
 def command(
     inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Videos, photos or folders.")],
@@ -13,7 +15,7 @@ def command(
     to: Annotated[str, typer.Option(help="The tool to correct them in: dlc or sleap.")] = "dlc",
     model: Annotated[str, typer.Option(help="The model that starts the labels.")] = "bird",
     skeleton: Annotated[str | None, typer.Option(help="The keypoints to label, if not the model's.")] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Pick the frames most worth labelling, and write them as a pre-labelled DeepLabCut or SLEAP project."""
     from alula.pipeline.suggest import suggest_frames

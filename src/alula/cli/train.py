@@ -3,6 +3,8 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
+from alula.cli._options import Device
+
 
 def command(
     labels: Annotated[list[Path], Argument(help="Label files or projects, in any format that Alula reads.")],
@@ -15,7 +17,7 @@ def command(
     minutes: Annotated[float | None, Option(help="Time to train for. 10 unless a recipe sets epochs.")] = None,
     skeleton: Annotated[str | None, Option(help="A skeleton's name or file, in place of the labels' own.")] = None,
     changes: Annotated[list[str] | None, Option("--set", help="Change the recipe: options.gate=false")] = None,
-    device: Annotated[str, Option(help="auto, cpu, cuda or mps.")] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Train a pose model on your labels."""
     if start and arch:

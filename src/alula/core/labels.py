@@ -77,6 +77,10 @@ class Labels:
         """(N, 4) each labelled box, or else the box around the animal's keypoints."""
         return np.where(np.isnan(self.boxes), boxes_around(self.keypoints), self.boxes)
 
+    def tracks(self) -> np.ndarray:
+        """(N,) each animal's identity, or -1 without one."""
+        return self.extras.get("track", np.full(len(self), -1))
+
     def is_one_animal(self) -> np.ndarray:
         """(N,) False for a crowd, and for the arena's landmarks, which DeepLabCut keeps as the individual "single"."""
         crowd = self.extras.get("iscrowd", np.zeros(len(self))) != 0

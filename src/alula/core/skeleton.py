@@ -71,6 +71,13 @@ class Skeleton(BaseModel):
         loose = {_plain(name): index for name, index in exact.items()}
         return np.array([exact.get(name, loose.get(_plain(name), -1)) for name in names], dtype=int)
 
+    def part(self, kept: np.ndarray) -> "Skeleton":
+        """The keypoints in a (K,) mask, with their edges, pairs, root and prior."""
+        names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
+        edges, pairs = ([two for two in group if set(two) <= set(names)] for group in (self.edges, self.pairs))
+        root = self.root if self.root in names else None
+        return Skeleton(name=self.name, names=names, edges=edges, pairs=pairs, root=root, prior=self.prior)
+
     @property
     def edge_indices(self) -> np.ndarray:
         """(E, 2) keypoint positions."""

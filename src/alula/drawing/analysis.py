@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 
 from alula.analysis.anatomy import joint_name, wing_mask
 from alula.analysis.motion import centroid
-from alula.analysis.posture import joint_angles
 from alula.analysis.tables import Columns, TrackAnalysis, posture_columns, seen_keypoints
+from alula.core.joints import joint_angles
 from alula.core.skeleton import Skeleton
-from alula.drawing.plots import save_figure
+from alula.drawing.plots import plain, save_figure, tidy
 from alula.formats.rows import Animals
 
 _MOST_JOINTS = 4
@@ -41,11 +41,11 @@ def plot_track(animals: Animals, skeleton: Skeleton, analysis: TrackAnalysis, jo
     for axes, (label, lines) in zip(column, panels.items(), strict=True):
         style = "." if label.startswith("direction") else "-"  # a line would streak across at each wrap
         for name, values in lines.items():
-            axes.plot(times, values, style, linewidth=1, markersize=3, label=_plain(name))
-        axes.set_ylabel(_plain(label))
+            axes.plot(times, values, style, linewidth=1, markersize=3, label=plain(name))
+        axes.set_ylabel(plain(label))
         if any(lines):
             axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
-        _tidy(axes)
+        tidy(axes)
     column[-1].set_xlabel("time (s)")
     _mark_bouts(column[0], analysis.bouts)
     with warnings.catch_warnings():
@@ -62,7 +62,7 @@ def plot_summary(measures: Mapping[str, np.ndarray], path: Path) -> None:
         axes.hist(values, bins=24, range=(0, 1.2 * values.max() or 1))
         axes.set(xlabel=label, ylabel="count")
         axes.locator_params(axis="y", integer=True)
-        _tidy(axes)
+        tidy(axes)
     save_figure(figure, path)
 
 
@@ -79,12 +79,3 @@ def _largest(points: np.ndarray, joints: np.ndarray) -> list[tuple[np.ndarray, n
     limbs = np.linalg.norm(points[:, joints[:, ::2]] - points[:, joints[:, 1:2]], axis=-1).min(-1)
     chosen = joints[np.argsort(-np.nansum(limbs, axis=0))[:_MOST_JOINTS]]
     return list(zip(chosen, joint_angles(points, chosen).T, strict=True))
-
-
-def _plain(text: str) -> str:
-    return text.replace("$", r"\$")
-
-
-def _tidy(axes: Axes) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(alpha=0.25)

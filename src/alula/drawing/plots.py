@@ -1,4 +1,4 @@
-"""Charts of training and scoring."""
+"""Charts of training and scoring, in the style that all charts share."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -36,7 +36,7 @@ def plot_calibration(tables: Mapping[str, Sequence[Mapping[str, float]]], path: 
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--")
     for name, table in tables.items():
         points = [row["confidence"] for row in table], [row["right"] for row in table]
-        axes.plot(*points, marker="o", label=name.replace("$", r"\$"))
+        axes.plot(*points, marker="o", label=plain(name))
     _finish(axes, "calibration", legend=True)
     save_figure(figure, path)
 
@@ -46,9 +46,18 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(temporary, dpi=130)
 
 
-def _finish(axes: Axes, title: str, legend: bool) -> None:
-    axes.set_title(title.replace("_", " "), loc="left")
+def plain(text: str) -> str:
+    """Users' text, which Matplotlib then does not read as a formula."""
+    return text.replace("$", r"\$")
+
+
+def tidy(axes: Axes) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
+
+
+def _finish(axes: Axes, title: str, legend: bool) -> None:
+    axes.set_title(title.replace("_", " "), loc="left")
+    tidy(axes)
     if legend:
         axes.legend(frameon=False)

@@ -1,4 +1,4 @@
-"""COCO keypoint JSON, which CrowdPose and MMPose's Animal Kingdom files use too."""
+"""Reading COCO keypoint JSON, which CrowdPose and MMPose's Animal Kingdom files use too."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,13 +13,12 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
 from alula.formats.assemble import assemble, blank_array, corner_boxes, unnamed_skeleton
-from alula.formats.jsonfile import write_json
-from alula.formats.paths import locate, relative_name
+from alula.formats.paths import locate
 
 Record = dict[str, Any]
 
 # Annotation fields that become extras: the extra's name, and its value where an annotation lacks the field.
-_EXTRAS: dict[str, tuple[str, Any]] = {
+EXTRAS: dict[str, tuple[str, Any]] = {
     "id": ("id", -1),
     "category_id": ("category_id", 1),
     "area": ("area", np.nan),
@@ -61,7 +60,7 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     visibility, confidence = _read_states(triples[..., 2], animals, data)
     extras = {
         name: _column(animals, key, default)
-        for key, (name, default) in _EXTRAS.items()
+        for key, (name, default) in EXTRAS.items()
         if any(key in animal for animal in animals)
     }
     if any("crowdIndex" in image for image in data["images"]):
@@ -71,35 +70,6 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     if len(categories) > 1:
         extras["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
     return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, extras)
-
-
-def save_coco(labels: Labels, path: Path) -> None:
-    """Write one JSON file that refers to photos where they are. Labelled frames become pictures beside it."""
-    from alula.formats.frames import with_image_files, with_sizes  # reading needs no image library
-
-    labels = with_image_files(with_sizes(labels), path)
-    ids = image_ids(labels)
-    images = [_image_record(image, number, path.parent) for image, number in zip(labels.images, ids, strict=True)]
-    for position, crowd in zip(labels.image_index, labels.extras.get("crowd_index", ()), strict=False):
-        if not np.isnan(crowd):
-            images[position]["crowdIndex"] = float(crowd)
-    annotations = _annotations(labels, ids)
-    skeleton = labels.skeleton
-    names = labels.extras.get("category", [skeleton.category or skeleton.name] * len(labels))
-    categories = {animal["category_id"]: str(name) for animal, name in zip(annotations, names, strict=True)}
-    shape = {"keypoints": skeleton.names, "skeleton": (skeleton.edge_indices + 1).tolist()}
-    write_json(
-        {
-            "info": {"visibility_0": "hidden" if _zero_is_hidden(labels) else "unlabelled"},
-            "images": images,
-            "annotations": annotations,
-            "categories": [
-                {"id": key, "name": name, **shape, "flip_pairs": skeleton.pair_indices.tolist()}
-                for key, name in (categories or {1: skeleton.name}).items()
-            ],
-        },
-        path,
-    )
 
 
 def image_ids(labels: Labels) -> list[int]:
@@ -219,40 +189,3 @@ def _read_states(flags: np.ndarray, animals: list[Record], data: Record) -> tupl
 
 def _is_animal_kingdom(data: Record) -> bool:
     return any(category.get("supercategory") == "AK_Animal" for category in data.get("categories", []))
-
-
-def _zero_is_hidden(labels: Labels) -> bool:
-    states = labels.visibility
-    return bool((states == Visibility.HIDDEN).any() and not (states == Visibility.UNLABELLED).any())
-
-
-def _image_record(image: ImageRef, number: int, folder: Path) -> Record:
-    fields = {"width": image.width, "height": image.height}
-    fields_of_video = {"video": image.video, "video_frame": image.frame, "time": image.time}
-    known = {key: value for key, value in (fields | fields_of_video).items() if value is not None}
-    return {"id": number, "file_name": relative_name(image.path, folder), **known}
-
-
-def _annotations(labels: Labels, ids: list[int]) -> list[Record]:
-    placed = ~np.isnan(labels.keypoints[..., 0])
-    triples = np.empty((*placed.shape, 3), dtype=object)  # objects keep the flags whole numbers
-    triples[..., :2], triples[..., 2] = np.nan_to_num(labels.keypoints), np.where(placed, labels.visibility, 0)
-    boxes = coco_boxes(labels)
-    columns = {key: labels.extras[name] for key, (name, _) in _EXTRAS.items() if name in labels.extras}
-    if len(set(columns.get("id", ())) - {0}) < len(labels):  # pycocotools never matches an annotation numbered 0
-        columns["id"] = np.arange(1, len(labels) + 1)
-    area = columns.get("area", np.full(len(labels), np.nan))
-    columns["area"] = np.where(np.isnan(area), boxes[:, 2] * boxes[:, 3], area)
-    columns |= {"bbox": boxes, "num_keypoints": labels.extras.get("num_keypoints", placed.sum(1))}
-    columns["keypoints"] = triples.reshape(len(labels), 3 * len(labels.skeleton))
-    if labels.confidence is not None:
-        columns["keypoint_scores"] = np.nan_to_num(labels.confidence)
-    records = [
-        {"image_id": ids[position], "category_id": 1, "iscrowd": 0}
-        | {key: value for key, value in zip(columns, values, strict=True) if value == value}  # not NaN
-        for position, *values in zip(labels.image_index, *(c.tolist() for c in columns.values()), strict=True)
-    ]
-    if not _zero_is_hidden(labels):
-        for row, keypoint in np.argwhere(labels.visibility == Visibility.HIDDEN).tolist():
-            records[row].setdefault("hidden_keypoints", []).append(keypoint)
-    return records

@@ -9,7 +9,7 @@ from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
 from alula.formats.coco import Record, coco_boxes, identifier, image_ids, image_positions, read_boxes
-from alula.formats.jsonfile import write_json
+from alula.formats.jsonfile import as_records, write_json
 
 
 def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
@@ -73,4 +73,4 @@ def save_results(labels: Labels, path: Path) -> None:
             else {"bbox": coco_boxes(labels).tolist()}
         ),
     }
-    write_json([dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)], path)
+    write_json(as_records(columns), path)

@@ -54,7 +54,7 @@ def convert_labels(
     if format in ("dlc", "yolo", "coco-results") and (hidden := (labels.visibility == Visibility.HIDDEN).sum()):
         notes.append(f"{hidden:,} hidden keypoints became blank, since {format} cannot tell them from unlabelled ones")
     if format == "yolo":
-        from alula.formats.yolo import fits
+        from alula.formats.yolo_writing import fits
 
         labels = with_sizes(labels)
         if outside := (np.isfinite(labels.keypoints[..., 0]) & ~fits(labels)).sum():

@@ -13,12 +13,13 @@ from alula.core.labels import Labels
 from alula.formats.assemble import MAX_LABEL_BYTES
 from alula.formats.dlc import CONFIG, LABELED, project_of
 from alula.formats.dlc_csv import write_csv
-from alula.formats.frames import export_images, folder_names, is_frame, with_image_files, with_sizes
+from alula.formats.frames import export_images, folder_names, with_image_files, with_sizes
 from alula.formats.grouping import animal_slots, split_images
 from alula.formats.output import new_folder
 from alula.formats.pandas_hdf import write_frame
 from alula.formats.paths import relative_name
 from alula.formats.text import Key
+from alula.media.sources import is_frame
 
 _SCORER = "alula"
 _UNIQUE = "single"  # the individual that holds the points of no animal, such as the corners of an arena

@@ -10,14 +10,9 @@ from PIL import ExifTags, Image
 from alula.core.labels import ImageRef, Labels
 from alula.formats.output import new_folder, safe_name, unique_names
 from alula.media.images import image_size, write_image
-from alula.media.sources import IMAGE_SUFFIXES, load_images
+from alula.media.sources import is_frame, load_images
 
 _COMMON = (".jpg", ".jpeg", ".png")
-
-
-def is_frame(image: ImageRef) -> bool:
-    """Whether the image lies in a video or a label file, rather than in a file of its own."""
-    return image.data is not None or (image.frame is not None and image.path.suffix.lower() not in IMAGE_SUFFIXES)
 
 
 def available(images: Sequence[ImageRef]) -> list[bool]:

@@ -58,6 +58,12 @@ def keep_animals(labels: Labels, mask: np.ndarray) -> Labels:
     return replace(labels.select(mask), images=images, image_index=(np.cumsum(kept) - 1)[labels.image_index[mask]])
 
 
+def first_split(labels: Labels, *names: str) -> np.ndarray:
+    """(N,) the animals in the first of these official splits that has keypoints; none, if no such split has."""
+    splits, placed = labels.extras.get("split", np.full(len(labels), "")), np.isfinite(labels.keypoints).any((1, 2))
+    return np.isin(splits, [name for name in names if placed[splits == name].any()][:1])
+
+
 def split_images(labels: Labels, names: Sequence[str]) -> Iterator[tuple[str, Labels]]:
     """Each name, with the images that have it and their animals."""
     groups: dict[str, list[int]] = {}
@@ -76,7 +82,7 @@ def animal_slots(labels: Labels) -> tuple[list[str], np.ndarray]:
 
     A track is an individual. Animals without one fill further places in their order within the image.
     """
-    tracks = labels.extras.get("track", np.full(len(labels), -1)).tolist()
+    tracks = labels.tracks().tolist()
     titles = labels.extras.get("track_name", np.full(len(labels), "")).tolist()
     repeats: Counter[tuple[int, int]] = Counter()
     names: dict[tuple[bool, int, int], str] = {}

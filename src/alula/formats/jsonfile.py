@@ -1,11 +1,12 @@
 """JSON label files, read and written whole."""
 
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write
+from alula.core.files import write_text
 from alula.formats.assemble import check_bytes
 
 
@@ -20,5 +21,8 @@ def read_json(path: Path) -> Any:
 
 
 def write_json(data: Any, path: Path) -> None:
-    with atomic_write(path) as temporary:
-        temporary.write_text(json.dumps(data, separators=(",", ":"), allow_nan=False), encoding="utf-8")
+    write_text(path, json.dumps(data, separators=(",", ":"), allow_nan=False))
+
+
+def as_records(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
-from alula.formats.frames import is_frame
+from alula.media.sources import is_frame
 
 _DEEPEST = 8
 _NAME_ALONE = 2  # the length of a key without a folder

@@ -12,7 +12,7 @@ from alula.core.labels import ImageRef, Labels, Visibility, boxes_around
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, unnamed_skeleton
 from alula.formats.coco import Record
-from alula.formats.jsonfile import write_json
+from alula.formats.jsonfile import as_records, write_json
 from alula.formats.paths import locate, relative_name
 
 _UNIT = 200  # pixels to one `scale`
@@ -86,7 +86,7 @@ def save_animal_kingdom(labels: Labels, path: Path) -> None:
         "scale": (box_sizes(boxes).max(1) / _UNIT).tolist(),
         "center": box_centres(boxes).tolist(),
     }
-    write_json([dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)], path)
+    write_json(as_records(columns), path)
 
 
 def _people(records: list[Record], points: np.ndarray, visibility: np.ndarray, folders: Sequence[Path]) -> Labels:

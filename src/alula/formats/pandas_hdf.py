@@ -1,6 +1,6 @@
 """Tables of numbers in pandas' HDF5 layouts, through h5py. pandas itself would unpickle parts of the file."""
 
-import pickletools
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
 from alula.formats.hdf import open_hdf, text
+from alula.formats.pickles import read_pickle
 from alula.formats.text import Key
 
 
@@ -49,21 +50,15 @@ def write_frame(
 
 
 def _listed_keys(pickled: bytes) -> list[Key]:
-    """The tuples of strings in a pickled list, picked from its text. Nothing is built or called."""
-    keys: list[Key] = []
-    strings: list[str] = []
-    remembered: dict[object, str] = {}
-    for operation, argument, _ in pickletools.genops(bytes(pickled)):
-        if operation.name in ("UNICODE", "STRING", "GET"):
-            strings.append(remembered[argument] if operation.name == "GET" else str(argument))
-        elif operation.name == "PUT" and strings:
-            remembered[argument] = strings[-1]
-        elif operation.name == "TUPLE":
-            keys.append(tuple(strings))
-            strings = []
-        elif operation.name not in ("MARK", "LIST", "APPEND", "PUT", "STOP"):
-            raise ValueError("its column names hold pickled objects, which are never loaded")
-    return keys
+    """The tuples of strings in a pickled list."""
+
+    def holds(value: Any, kind: type) -> bool:
+        return isinstance(value, list) and all(isinstance(item, kind) for item in value)
+
+    keys = read_pickle(io.BytesIO(bytes(pickled))).value
+    if not (holds(keys, list) and all(holds(key, str) for key in keys)):
+        raise ValueError("its column names hold pickled objects, which are never loaded")
+    return [tuple(key) for key in keys]
 
 
 def _read_index(group: h5py.Group, name: str) -> list[Key]:

@@ -3,16 +3,14 @@
 import json
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from alula import __version__
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write
+from alula.core.files import write_text
 from alula.core.settings import read_settings, validate
 from alula.core.skeleton import Skeleton
 from alula.formats.animals import iter_animals, read_table
@@ -86,20 +84,9 @@ class Run:
         """The poses table in pieces of some hundred animals, in order of source and frame. Imports no pandas."""
         return iter_animals(self.folder / POSES, self.skeleton)
 
-    def iter_sources(self) -> Iterator[tuple[Source, Animals]]:
-        """Each source that has animals, with all of them."""
-        by_name = {source.name: source for source in self.sources}
-        for name, parts in groupby(self._pieces(), key=lambda part: part.source[0]):
-            yield by_name.get(name) or Source(name=name), Animals.join(list(parts))
-
     def iter_frames(self) -> Iterator["pa.RecordBatch"]:
         """The frames table in pieces. `rows.texts` and `rows.numbers` turn their columns into arrays."""
         return read_columns(self.folder / FRAMES, schema(FRAME_COLUMNS), KEY_COLUMNS)
-
-    def _pieces(self) -> Iterator[Animals]:
-        for animals in self.iter_animals():
-            changes = np.flatnonzero(animals.source[1:] != animals.source[:-1]) + 1
-            yield from map(animals.select, np.split(np.arange(len(animals)), changes))
 
 
 def load_run(folder: str | Path) -> Run:
@@ -111,8 +98,7 @@ def load_run(folder: str | Path) -> Run:
 
 def save_run(folder: Path, skeleton: Skeleton, settings: dict[str, Any], sources: list[Source]) -> None:
     """Describe a finished run whose tables are in `folder`."""
-    with atomic_write(folder / SOURCES) as temporary:
-        temporary.write_text("".join(f"{source.model_dump_json()}\n" for source in sources), encoding="utf-8")
+    write_text(folder / SOURCES, "".join(f"{source.model_dump_json()}\n" for source in sources))
     write_record(folder, Record(settings=settings, skeleton=skeleton))
 
 
@@ -129,8 +115,7 @@ def read_record(folder: Path) -> Record:
 def write_record(folder: Path, record: Record) -> None:
     # A line for each entry: indenting the skeleton's prior would take tens of thousands.
     lines = (f' "{key}": {json.dumps(value)}' for key, value in record.model_dump(mode="json").items())
-    with atomic_write(folder / RECORD) as temporary:
-        temporary.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    write_text(folder / RECORD, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def read_sources(folder: Path, kind: type[Line]) -> list[Line]:

@@ -16,10 +16,10 @@ class _Writer(NamedTuple):
 
 
 _WRITERS = {
-    "coco": _Writer("coco", "save_coco", (".json",)),
+    "coco": _Writer("coco_writing", "save_coco", (".json",)),
     "dlc": _Writer("dlc_writing", "save_dlc", (".csv", ".h5"), folder=True),
     "sleap": _Writer("sleap_writing", "save_sleap", (".slp",)),
-    "yolo": _Writer("yolo", "save_yolo", (), folder=True),
+    "yolo": _Writer("yolo_writing", "save_yolo", (), folder=True),
     "csv": _Writer("table", "save_table", (".csv",)),
     "parquet": _Writer("table", "save_table", (".parquet",)),
     "coco-results": _Writer("coco_results", "save_results", (".json",)),

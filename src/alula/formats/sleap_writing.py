@@ -7,10 +7,11 @@ import numpy as np
 
 from alula.core.files import atomic_write
 from alula.core.labels import ImageRef, Labels, Visibility
-from alula.formats.frames import is_frame, with_image_files, with_sizes
+from alula.formats.frames import with_image_files, with_sizes
 from alula.formats.grouping import animal_slots
 from alula.formats.paths import absolute_name
 from alula.formats.sleap import OCCLUDED_KEY, import_sleap_io
+from alula.media.sources import is_frame
 
 
 def save_sleap(labels: Labels, path: Path, suggest: bool = False) -> None:
@@ -23,7 +24,7 @@ def save_sleap(labels: Labels, path: Path, suggest: bool = False) -> None:
     videos, places = _videos(sio, with_sizes(labels).images)
     frames = [sio.LabeledFrame(video, index) for video, index in places]
     names, slots = animal_slots(labels)
-    tracked = labels.extras.get("track", np.full(len(labels), -1)) >= 0
+    tracked = labels.tracks() >= 0
     tracks = {slot: sio.Track(names[slot]) for slot in np.unique(slots[tracked])}
 
     predicted = labels.extras.get("predicted", np.full(len(labels), labels.confidence is not None))

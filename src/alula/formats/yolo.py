@@ -1,4 +1,4 @@
-"""YOLO-pose: a data.yaml, and for each image a text file with a line for each animal."""
+"""Reading YOLO-pose: a data.yaml, and for each image a text file with a line for each animal."""
 
 import os
 from collections.abc import Iterator
@@ -6,16 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import yaml
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
 from alula.formats.assemble import assemble, unnamed_skeleton
-from alula.formats.frames import export_images, with_sizes
-from alula.formats.output import new_folder
 from alula.formats.paths import locate
 from alula.formats.text import numbered_lines, parse_numbers
 from alula.media.images import image_size
@@ -59,51 +56,6 @@ def load_yolo(path: Path, skeleton: Skeleton | None = None, split: str | None = 
     boxes = boxes_from(values[:, 1:3] * sizes, values[:, 3:5] * sizes)
     keypoints = points[..., :2] * sizes[:, None]
     return assemble(skeleton, images, index, keypoints, visibility, boxes, flags if scored else None, extras)
-
-
-def save_yolo(labels: Labels, folder: Path) -> None:
-    """A data set with copies of the images. YOLO refuses what lies outside an image, so such points are left out."""
-    labels = with_sizes(labels)
-    for image in labels.images:
-        if not (image.width and image.height):
-            raise AlulaError(f"{image.path}: not found, and YOLO's positions need its size")
-    labels = labels.select(np.isfinite(labels.filled_boxes()).all(1) & (labels.extras.get("iscrowd", 0) == 0))
-    sizes = _sizes(labels)
-    points = labels.keypoints / sizes[:, None]
-    inside = fits(labels)[..., None]
-    triples = np.where(inside, np.dstack([points, labels.visibility]), 0).reshape(len(labels), 3 * points.shape[1])
-    boxes = (labels.filled_boxes() / np.tile(sizes, 2)).clip(0, 1)
-    names = labels.extras.get("category", np.full(len(labels), labels.skeleton.category or labels.skeleton.name))
-    _, first, classes = np.unique(labels.extras.get("category_id", names), return_index=True, return_inverse=True)
-    values = np.column_stack([classes, box_centres(boxes), box_sizes(boxes), triples])
-    splits = np.full(len(labels.images), "train", dtype=object)
-    splits[labels.image_index] = labels.extras.get("split", "train")
-    categories = dict(enumerate(names[first].tolist() or [labels.skeleton.name]))
-    settings = {
-        "train": "images/train",
-        "val": f"images/{next((name for name in ('val', 'test') if name in splits), 'train')}",  # required
-        **({"test": "images/test"} if "test" in splits else {}),
-        "names": categories,
-        "kpt_shape": [len(labels.skeleton), 3],
-        "flip_idx": labels.skeleton.flip_order.tolist(),
-        "kpt_names": {number: list(labels.skeleton.names) for number in categories},
-    }
-    with new_folder(folder):
-        (folder / "data.yaml").write_text(yaml.safe_dump(settings, sort_keys=False, default_flow_style=None), "utf-8")
-        images = export_images(labels.images, [folder / "images" / name for name in splits], prefixed=True)
-        for image, rows in zip(images, labels.rows_by_image(), strict=True):
-            file = _label_file(image.path)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text("".join(" ".join(f"{v:.9g}" for v in row) + "\n" for row in values[rows].tolist()), "utf-8")
-
-
-def fits(labels: Labels) -> np.ndarray:
-    """(N, K) whether a point is within the 1% around its image that YOLO accepts. Images must have sizes."""
-    return (np.abs(labels.keypoints / _sizes(labels)[:, None] - 0.5) <= 0.51).all(-1)
-
-
-def _sizes(labels: Labels) -> np.ndarray:
-    return np.array([(image.width, image.height) for image in labels.images], float).reshape(-1, 2)[labels.image_index]
 
 
 def _read_skeleton(settings: dict[str, Any], count: int, skeleton: Skeleton | None, path: Path) -> Skeleton:
@@ -150,14 +102,14 @@ def _listed_images(settings: dict[str, Any], split: str, path: Path) -> Iterator
             yield from locate(names, [found.parent, here])
 
 
-def _label_file(image: Path) -> Path:
+def label_file(image: Path) -> Path:
     head, found, tail = image.with_suffix(".txt").as_posix().rpartition("/images/")
     return Path(f"{head}/labels/{tail}" if found else tail)
 
 
 def _read_lines(image: Path, width: int) -> Iterator[list[float]]:
     """Each animal's numbers and then its score, or NaN. An image without a text file shows no animal."""
-    path = _label_file(image)
+    path = label_file(image)
     for number, line in numbered_lines(path) if path.is_file() else []:
         values = parse_numbers(line.split(), path, number)
         if len(values) not in (width, width + 1):

@@ -1,9 +1,8 @@
-"""Bones and the angles between them."""
-
-from itertools import combinations
+"""Bones, and limits on the angles between them."""
 
 import numpy as np
 
+from alula.core.joints import joint_angles
 from alula.core.skeleton import Skeleton
 from alula.lifting.prior import Prior
 
@@ -32,24 +31,6 @@ def find_bones(skeleton: Skeleton, lengths: np.ndarray) -> np.ndarray:
     return np.array(bones)
 
 
-def find_joints(bones: np.ndarray) -> np.ndarray:
-    """(J, 3) every two bones that meet, of the first eight at a keypoint, with that keypoint in the middle."""
-    directed = np.concatenate([bones, bones[:, ::-1]])
-    return np.array(
-        [
-            (first, vertex, second)
-            for vertex in np.unique(bones)
-            for first, second in combinations(directed[directed[:, 0] == vertex, 1][:8], 2)
-        ]
-    )
-
-
-def joint_angles(xyz: np.ndarray, joints: np.ndarray) -> np.ndarray:
-    """(..., J) radians; a straight limb has pi."""
-    first, second = bone_vectors(xyz, joints[:, [1, 0]]), bone_vectors(xyz, joints[:, 1:])
-    return np.arctan2(np.linalg.norm(np.cross(first, second), axis=-1), (first * second).sum(-1))
-
-
 def limit_angles(prior: Prior, xyz: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Move depths, and points that were not seen, until joint angles are within the prior's limits.
 
@@ -59,7 +40,7 @@ def limit_angles(prior: Prior, xyz: np.ndarray, seen: np.ndarray) -> np.ndarray:
     free = np.stack([~seen, ~seen, np.ones_like(seen)], axis=-1)
     poses = np.arange(len(xyz))
     for _ in range(_STEPS):
-        angles = joint_angles(xyz[poses], prior.joints)
+        angles = np.radians(joint_angles(xyz[poses], prior.joints))
         excess = angles - angles.clip(*prior.limits.T)
         row, joint = np.nonzero(np.abs(excess) > 0.01)
         where = poses[row, None], prior.joints[joint]

@@ -15,7 +15,7 @@ from alula.core.labels import Labels, Visibility
 from alula.core.skeleton import Skeleton
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.joints import bone_lengths, bone_vectors
-from alula.lifting.prior import Prior, mirror, part_of
+from alula.lifting.prior import Prior, mirror
 from alula.lifting.samples import Sample, draw_shapes, label_doubt
 from alula.lifting.views import Fits, Views
 
@@ -48,7 +48,7 @@ def _learn(labels: Labels, rng: np.random.Generator) -> Prior:
         labels = replace(labels, keypoints=seen_only(labels.keypoints, labels.confidence))
     labelled = np.isfinite(labels.keypoints).all(-1).any(0)
     if labelled.any():  # nothing can be learned about a keypoint that is never labelled on either side
-        labels = labels.renamed(part_of(labels.skeleton, labelled | labelled[labels.skeleton.flip_order]))
+        labels = labels.renamed(labels.skeleton.part(labelled | labelled[labels.skeleton.flip_order]))
     labels, skeleton = labels.select(has_points(labels.keypoints, LEAST_POINTS)), labels.skeleton
     if _separate_views(labels) < LEAST_LABELS or not skeleton.pairs:
         raise NoDepthError(f"it takes a left/right pair, and {LEAST_LABELS} separate views of {LEAST_POINTS} keypoints")

@@ -11,7 +11,7 @@ from alula.core.skeleton import Skeleton, load_skeleton
 from alula.lifting.anatomical import lift_anatomical
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.paper import lift_paper
-from alula.lifting.prior import Prior, part_of, with_prior
+from alula.lifting.prior import Prior, with_prior
 from alula.lifting.views import Views
 
 METHODS = ("anatomical", "paper")
@@ -51,7 +51,7 @@ def lift(
     if views and not (known := views.prior.positions(skeleton) >= 0).all():
         if known.sum() < LEAST_POINTS:
             raise AlulaError(f"skeleton {skeleton.name}: its 3D prior is for other keypoints")
-        xyz[:, known] = lift(points[:, known], part_of(skeleton, known), scores[:, known], method, seconds)
+        xyz[:, known] = lift(points[:, known], skeleton.part(known), scores[:, known], method, seconds)
         return xyz
 
     points = seen_only(points, scores)

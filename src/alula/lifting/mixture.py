@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from alula.core.joints import find_joints, joint_angles
 from alula.core.skeleton import Skeleton
-from alula.lifting.joints import bone_lengths, find_bones, find_joints, joint_angles
+from alula.lifting.joints import bone_lengths, find_bones
 from alula.lifting.prior import Prior, mirror
 
 MODES = 20
@@ -31,8 +32,8 @@ def fit_mixture(
     up = np.stack([ups[group].mean(0) for group in groups])
     length = np.linalg.norm(up, axis=1, keepdims=True).clip(1e-6, 0.999)
     sureness = np.minimum(length * (3 - length**2) / (1 - length**2), SUREST_UP)  # Banerjee et al.'s estimate
-    joints = find_joints(bones)
-    angles = joint_angles(np.concatenate([shapes, mirror(shapes, flip)]), joints)
+    joints = find_joints(bones, most=8)
+    angles = np.radians(np.nan_to_num(joint_angles(np.concatenate([shapes, mirror(shapes, flip)]), joints)))
     limits = np.quantile(angles, [0.02, 0.98], axis=0).T + np.array([-_ANGLE_MARGIN, _ANGLE_MARGIN])
     return Prior(
         names=np.array(skeleton.names),

@@ -82,14 +82,6 @@ def mirror(shapes: np.ndarray, flip: np.ndarray) -> np.ndarray:
     return shapes[..., flip, :] * np.array([-1, 1, 1], dtype=shapes.dtype)
 
 
-def part_of(skeleton: Skeleton, kept: np.ndarray) -> Skeleton:
-    """The skeleton of the keypoints in a (K,) mask, with what lifting needs of it."""
-    names = [name for name, keep in zip(skeleton.names, kept, strict=True) if keep]
-    edges, pairs = ([two for two in group if set(two) <= set(names)] for group in (skeleton.edges, skeleton.pairs))
-    root = skeleton.root if skeleton.root in names else None
-    return Skeleton(name=skeleton.name, names=names, edges=edges, pairs=pairs, root=root, prior=skeleton.prior)
-
-
 def with_prior(skeleton: Skeleton) -> Skeleton:
     """The skeleton. One without a prior that is the greater part of a built-in one borrows what it lacks from that."""
     if skeleton.prior is None:

@@ -27,8 +27,8 @@ def load_images(refs: Sequence[ImageRef]) -> Iterator[tuple[int, np.ndarray]]:
     """Each image with its position in `refs`: the photos first, then each video's frames in one pass."""
     videos: dict[Path, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
     for position, ref in enumerate(refs):
-        if ref.data is None and ref.frame is not None and ref.path.suffix.lower() not in IMAGE_SUFFIXES:
-            videos[ref.path][ref.frame].append(position)
+        if ref.data is None and is_frame(ref):
+            videos[ref.path][ref.frame or 0].append(position)
         else:
             yield position, matching(ref, read_image(ref.path, ref.data))
     for path, positions in videos.items():
@@ -54,3 +54,8 @@ def matching(ref: ImageRef, image: np.ndarray) -> np.ndarray:
         hint = " (was it labelled without its rotation?)" if (ref.height, ref.width) == (width, height) else ""
         raise AlulaError(f"{ref.path}: is {width}x{height} upright, but its labels say {ref.width}x{ref.height}{hint}")
     return image
+
+
+def is_frame(image: ImageRef) -> bool:
+    """Whether the image lies in a video or a label file, rather than in a file of its own."""
+    return image.data is not None or (image.frame is not None and image.path.suffix.lower() not in IMAGE_SUFFIXES)

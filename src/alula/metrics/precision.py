@@ -8,6 +8,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from alula.core.boxes import box_sizes
 from alula.core.labels import Labels
 from alula.formats.coco import coco_boxes, image_ids
+from alula.formats.jsonfile import as_records
 
 _STATS = (
     "ap",
@@ -83,11 +84,10 @@ def _dataset(columns: dict[str, np.ndarray], labels: Labels, numbers: np.ndarray
         "category_id": np.ones(len(labels), dtype=int),
         "keypoints": columns["keypoints"].reshape(len(labels), 3 * len(labels.skeleton)),
     }
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
     return COCO(
         {
             "images": [{"id": number} for number in numbers.tolist()],
             "categories": [{"id": 1, "name": "animal"}],
-            "annotations": [dict(zip(columns, row, strict=True)) for row in rows],
+            "annotations": as_records({name: column.tolist() for name, column in columns.items()}),
         }
     )

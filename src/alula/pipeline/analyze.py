@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from alula.analysis import anatomy, tables
+from alula.analysis import tables
 from alula.analysis.tables import Columns, Scale, TrackAnalysis
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write
+from alula.core.files import atomic_write, write_text
+from alula.core.joints import find_joints
 from alula.core.skeleton import Skeleton
 from alula.drawing.analysis import plot_summary, plot_track
 from alula.formats.delimited import as_text, from_text
@@ -56,12 +57,11 @@ def analyze(
     run, scale = load_run(folder), scale or Scale()
     out, skeleton = Path(out or run.folder / "analysis"), run.skeleton
     chosen = [tables.keypoint_indices(skeleton, names, 3) for names in angles]
-    joints = np.array(chosen) if chosen else anatomy.joints(skeleton)
+    joints = np.array(chosen) if chosen else find_joints(skeleton.edge_indices)
     if scale.between:
         tables.keypoint_indices(skeleton, scale.between, 2)
     longest = _write_tables(run, out, scale, joints, plots)
-    with atomic_write(out / "analysis.json") as temporary:
-        temporary.write_text(json.dumps({**asdict(scale), "angles": angles}, indent=1), encoding="utf-8")
+    write_text(out / "analysis.json", json.dumps({**asdict(scale), "angles": angles}, indent=1))
     analysis = Analysis(out, run.complete and not run.failed)
     _write_plots(analysis, longest, skeleton, joints)
     return analysis

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from alula.core.boxes import boxes_from
-from alula.runtime.detector import resize
+from alula.media.images import resize
 
 _CELLS = 15  # across an animal
 

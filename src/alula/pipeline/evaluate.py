@@ -11,7 +11,7 @@ from alula.core.errors import AlulaError
 from alula.core.labels import Labels, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels, load_predictions
-from alula.formats.grouping import keep_animals
+from alula.formats.grouping import first_split, keep_animals
 from alula.metrics.confidence import calibration
 from alula.metrics.matching import match_animals
 from alula.metrics.oks import rescore
@@ -113,12 +113,8 @@ def summarise(results: Sequence[Evaluation]) -> dict[str, Any]:
 
 
 def _held_out(labels: Labels) -> Labels:
-    splits = labels.extras.get("split", np.empty(0, str))
-    placed = np.isfinite(labels.keypoints).any((1, 2))
-    for name in ("val", "test"):
-        if name in splits and placed[splits == name].any():
-            return keep_animals(labels, splits == name)
-    return labels
+    held = first_split(labels, "val", "test")
+    return keep_animals(labels, held) if held.any() else labels
 
 
 def _scorable(labels: Labels) -> np.ndarray:
@@ -152,16 +148,16 @@ def _short_names(paths: list[Path]) -> list[str]:
 
 
 def _shared_skeleton(labelled: Skeleton, models: list[Model], source: object) -> Skeleton:
-    kept = labelled.names
+    kept = np.ones(len(labelled), bool)
     for model in models:
         name, other = model.estimator.folder, model.skeleton
-        if not (kept := [point for point, place in zip(kept, other.indices(kept), strict=True) if place >= 0]):
+        kept &= other.indices(labelled.names) >= 0
+        if not kept.any():
             raise AlulaError(
                 f"{name}: shares no keypoint name with {source}: it has {', '.join(other.names[:8])}, "
                 f"and the labels have {', '.join(labelled.names[:8])}"
             )
-    edges, pairs = ([link for link in links if set(link) <= set(kept)] for links in (labelled.edges, labelled.pairs))
-    return Skeleton(names=kept, edges=edges, pairs=pairs)
+    return labelled.part(kept)
 
 
 def _paired(poses: Labels, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.crops import crop_transforms, cut_crop
-from alula.core.files import atomic_write
+from alula.core.files import write_text
 from alula.drawing.plots import plot_calibration
 from alula.drawing.sheets import easy_to_hard, heatmap_sheet, side_by_side, worst_cases
 from alula.formats import save_labels
@@ -21,8 +21,7 @@ from alula.runtime.estimator import Estimator
 def save_evaluations(results: Sequence[Evaluation], folder: str | Path) -> None:
     """Write `scores.json`, `calibration.png`, `side-by-side.jpg`, and for each entry, files that bear its name."""
     folder = Path(folder)
-    with atomic_write(folder / "scores.json") as temporary:
-        temporary.write_text(json.dumps(summarise(results), indent=1), encoding="utf-8")
+    write_text(folder / "scores.json", json.dumps(summarise(results), indent=1))
     for result in results:
         save_labels(result.poses, folder / f"{result.name}.results.json", "coco-results")
     if not results[0].scores:  # a test set, without labels to draw
@@ -43,8 +42,7 @@ def _heatmaps(result: Evaluation, estimator: Estimator) -> np.ndarray:
     for row, image in load_images([chosen.images[index] for index in chosen.image_index]):
         box = chosen.boxes[[row]]
         maps, confidence = estimator.heatmaps(image, box)[0], estimator.estimate(image, box)[1][0]
-        if estimator.card.decoder == "softmax":  # logits, shown with the confidence as their peak
-            maps = np.exp(maps - maps.max((1, 2), keepdims=True)) * confidence[:, None, None]
+        maps = estimator.card.bumps(maps, confidence)
         captions = [f"{name} {value:.2f}" for name, value in zip(estimator.skeleton.names, confidence, strict=True)]
         sheets[row] = heatmap_sheet(cut_crop(image, crop_transforms(box, spec)[0], spec), maps, captions)
     return np.vstack([sheets[row] for row in sorted(sheets)])

@@ -39,7 +39,7 @@ def load_boxes(path: Path, inputs: Sequence[Input]) -> dict[Path, GivenBoxes]:
     labels = load_labels(path)
     boxes = labels.filled_boxes()
     usable = np.isfinite(boxes).all(1) & (labels.extras.get("iscrowd", 0) == 0)
-    tracks = labels.extras.get("track", np.full(len(labels), -1))
+    tracks = labels.tracks()
     by_path: dict[str, GivenBoxes] = defaultdict(GivenBoxes)
     for ref, rows in zip(labels.images, labels.rows_by_image(), strict=True):
         rows = rows[usable[rows]]

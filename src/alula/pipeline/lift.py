@@ -80,7 +80,7 @@ def _confidence(labels: Labels) -> np.ndarray:
 def _tracks(labels: Labels) -> list[tuple[np.ndarray, np.ndarray]]:
     """The rows and times of each track. Animals without an identity form one if no two of them share a frame."""
     groups = defaultdict(list)
-    for row, track in enumerate(labels.extras.get("track", np.full(len(labels), -1))):
+    for row, track in enumerate(labels.tracks()):
         image = labels.images[labels.image_index[row]]
         if image.frame is not None:
             groups[image.path, track].append((row, image.frame / ASSUMED_FPS if image.time is None else image.time))

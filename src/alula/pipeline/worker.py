@@ -143,7 +143,8 @@ class Worker:
 
     def _rendered(self, item: Input, source: Source, results: Iterator[Result]) -> Iterator[Result]:
         """Passes `results` on, and draws them. Decoding again costs less than holding the frames until they arrive."""
-        from alula.media.video import VideoWriter, read_frames
+        from alula.media.encoding import VideoWriter
+        from alula.media.video import read_frames
 
         if not self._options.render or (first := next(results, None)) is None:
             yield from results

@@ -12,7 +12,7 @@ from urllib.parse import quote
 import numpy as np
 
 from alula import __version__
-from alula.core.files import atomic_write
+from alula.core.files import write_text
 from alula.drawing.colours import SIDES, TRACKS, edge_sides, keypoint_sides
 from alula.formats.run import Run, Source, load_run
 from alula.report.coverage import read_coverage
@@ -32,8 +32,7 @@ def write_report(folder: str | Path) -> Path:
         # Without a "<", no file name can close the element that holds the data.
         data=json.dumps(_describe(run), separators=(",", ":")).replace("<", r"\u003c"),
     )
-    with atomic_write(run.folder / REPORT) as temporary:
-        temporary.write_text(page, encoding="utf-8")
+    write_text(run.folder / REPORT, page)
     return run.folder / REPORT
 
 

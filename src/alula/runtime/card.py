@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from alula.core.crops import Preprocessing
@@ -41,3 +42,9 @@ class Card(BaseModel):
     known_failures: list[str] = []
     scores: dict[str, dict[str, float]] = {}  # by label file, then by measure
     recipe: dict[str, Any] | None = None
+
+    def bumps(self, maps: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+        """The model's (K, h, w) maps as Gaussian heatmaps look: logits become bumps as high as their confidence."""
+        if self.decoder != "softmax":
+            return maps
+        return np.exp(maps - maps.max((1, 2), keepdims=True)) * confidence[:, None, None]

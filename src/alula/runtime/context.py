@@ -31,8 +31,7 @@ def save_context_plot(
     crop = cut_crop(image, crop_transforms(boxes, spec)[0], spec)
     images = Normalise(spec.mean, spec.std)(torch.from_numpy(crop).permute(2, 0, 1)[None])
     maps = net.forward_supervised(images)["joints"] if isinstance(net, HierarchicalNet) else net(images)
-    if card.decoder == "softmax":  # logits become bumps as high as the confidence, like Gaussian heatmaps
-        maps = (maps - maps.amax((2, 3), keepdim=True)).exp() * decode_softmax(maps)[1][..., None, None]
-    relations = context_relations(maps)[0].numpy()
+    bumps = card.bumps(maps[0].numpy(), decode_softmax(maps)[1][0].numpy())
+    relations = context_relations(torch.from_numpy(bumps)[None])[0].numpy()
     plot_context(crop, relations, card.skeleton.names, Path(path))
     return relations

@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
+from alula.media.images import resize
 from alula.runtime.cache import fingerprint
 from alula.runtime.devices import choose_device
 from alula.runtime.folder import FINDER, read_card
@@ -139,10 +139,3 @@ def scaled_size(size: np.ndarray, scale: float) -> tuple[int, int]:
     """Whole multiples of the networks' stride, which also keeps the number of compiled shapes small."""
     width, height = (32 * np.clip(np.round(size * scale / 32), 2, 128)).astype(int).tolist()
     return width, height
-
-
-def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Shrink by halves first: as smooth as area averaging, and several times faster."""
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return cv2.resize(image, size)

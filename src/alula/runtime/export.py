@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write
+from alula.core.files import atomic_write, write_text
 from alula.runtime.card import Card
 from alula.runtime.conversion import to_openvino
 from alula.runtime.folder import find_model, read_card, require_int8
@@ -37,7 +37,7 @@ def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
     out.parent.mkdir(parents=True, exist_ok=True)
     (_write_onnx if kind == ".onnx" else _write_openvino)(graph, shape, out)
     description = out.with_name(f"{out.name}.json")
-    description.write_text(json.dumps(_describe(card), indent=1), encoding="utf-8")
+    write_text(description, json.dumps(_describe(card), indent=1))
     return description
 
 

@@ -4,10 +4,11 @@ import re
 from pathlib import Path
 
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write, cache_dir
+from alula.core.files import cache_dir, write_text
 from alula.core.settings import read_settings, validate
 from alula.core.skeleton import BUNDLED_MODELS, CARD
 from alula.runtime.card import FORMAT_VERSION, Card
+from alula.runtime.hub import is_hub_id
 
 WEIGHTS = "model.safetensors"
 FINDER = "finder.safetensors"
@@ -27,7 +28,7 @@ def find_model(name: str | Path) -> Path:
         return BUNDLED_MODELS / name
     if (Path(name) / CARD).is_file():
         return Path(name)
-    if isinstance(name, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) and not Path(name).parent.exists():
+    if is_hub_id(name) and not Path(name).parent.exists():
         folder = cache_dir() / "hub" / name
         if not (folder / CARD).is_file():
             from alula.runtime.importing import import_model
@@ -46,8 +47,7 @@ def read_card(folder: Path) -> Card:
 
 def write_card(card: Card, folder: Path) -> None:
     text = re.sub(r"\n *(?=[-\d\[\]])", "", card.model_dump_json(indent=1))  # each array of numbers on one line
-    with atomic_write(folder / CARD) as path:
-        path.write_text(text + "\n", encoding="utf-8")
+    write_text(folder / CARD, text + "\n")
 
 
 def require_int8(card: Card, model: object) -> None:

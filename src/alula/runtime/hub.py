@@ -1,10 +1,16 @@
 """Pretrained weights from the Hugging Face hub, downloaded once."""
 
+import re
 from pathlib import Path
+from typing import TypeGuard
 
 from alula.core.errors import AlulaError
 
 HUB_WEIGHTS = "model.safetensors"
+
+
+def is_hub_id(name: object) -> TypeGuard[str]:
+    return isinstance(name, str) and bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name))
 
 
 def fetch(name: str, advice: str) -> Path:

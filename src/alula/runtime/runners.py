@@ -70,7 +70,8 @@ def cpu_runner(plan: Plan) -> Runner:
 
 
 def torch_runner(plan: Plan, device: str, compile: bool) -> Runner:
-    from alula.runtime.gpu import TorchGraph, cut_crops
+    from alula.runtime.gpu import TorchGraph
+    from alula.runtime.gpu_crops import cut_crops
 
     graph = TorchGraph(plan.graph(plan.flip_test, plan.decoded), device, plan.precision == "half", compile)
     return lambda jobs: graph.map_crops(cut_crops(*job, plan.card.preprocessing, graph.device) for job in jobs)

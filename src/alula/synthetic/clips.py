@@ -12,7 +12,7 @@ from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
 from alula.core.labels import ImageRef, Labels, Visibility, boxes_around
 from alula.core.skeleton import Skeleton, load_skeleton
-from alula.media.video import VideoWriter
+from alula.media.encoding import VideoWriter
 from alula.synthetic import backdrops, routes
 from alula.synthetic.bird import Bird
 from alula.synthetic.postures import Posture, flap

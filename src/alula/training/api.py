@@ -11,11 +11,12 @@ import torch
 from accelerate import Accelerator
 
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write
+from alula.core.files import write_text
 from alula.core.labels import Labels
 from alula.core.settings import read_settings
 from alula.core.skeleton import CARD
 from alula.formats import load_labels
+from alula.formats.grouping import first_split
 from alula.nn.finder import Finder
 from alula.runtime.card import Card, FinderSpec
 from alula.runtime.devices import choose_device, describe_device
@@ -25,11 +26,12 @@ from alula.training.checks import check_labels
 from alula.training.choices import choose_skeleton, settle
 from alula.training.finder_task import FinderTask
 from alula.training.finish import describe, learn_prior, review
+from alula.training.images import ImageStore
 from alula.training.loop import fit
 from alula.training.pose_task import PoseTask
 from alula.training.pretrained import BACKBONES, continue_from, load_backbone
 from alula.training.recipe import Recipe, load_recipe
-from alula.training.samples import ImageStore, join, official_split, split, usable, with_boxes
+from alula.training.samples import join, split, usable, with_boxes
 
 LabelSource = str | Path | Labels
 
@@ -132,7 +134,9 @@ def _gather(files: dict[str, Labels], validation: dict[str, Labels], plan: Recip
     skeleton = choose_skeleton(list(files.values()), plan)
     for group, splits in ((files, ["train"]), (validation, ["val", "test"])):
         for name, labels in group.items():
-            labels = official_split(labels, *splits).renamed(skeleton)
+            if "split" in labels.extras:
+                labels = labels.select(first_split(labels, *splits))
+            labels = labels.renamed(skeleton)
             group[name] = labels.select(usable(labels))
             if not len(group[name]):
                 raise AlulaError(
@@ -153,8 +157,7 @@ def _claim(out: Path, plan: Recipe, training: Labels, processes: int) -> None:
                 "Repeat its command to resume it, or choose another folder"
             )
         log.info("Resuming the run in %s", out)
-    with atomic_write(out / RUN_RECORD) as path:
-        path.write_text(json.dumps(record, indent=1), encoding="utf-8")
+    write_text(out / RUN_RECORD, json.dumps(record, indent=1))
 
 
 def _train_finder(

@@ -8,8 +8,9 @@ import numpy as np
 
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels, Visibility
-from alula.formats.frames import actual_size, available, is_frame
+from alula.formats.frames import actual_size, available
 from alula.formats.output import require_new
+from alula.media.sources import is_frame
 from alula.training.swaps import likely_swaps
 
 _EXAMPLES = 3

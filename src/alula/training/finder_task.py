@@ -11,10 +11,10 @@ from alula.core.labels import Labels, boxes_around
 from alula.nn.finder import STRIDE, Finder
 from alula.training.augment import random_transforms
 from alula.training.degrade import degrade
+from alula.training.images import ImageStore
 from alula.training.loop import Batch, Forward, Task
 from alula.training.outputs import Outputs
 from alula.training.recipe import Recipe
-from alula.training.samples import ImageStore
 
 ANIMAL_PIXELS = 32  # frames are scaled so that the usual box is this long,
 USUAL_SIDE = 512  # but to no more than this, unless that leaves the box under

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from alula.core.files import write_text
 from alula.core.labels import Labels
 from alula.core.skeleton import Skeleton
 from alula.drawing.plots import plot_curves
@@ -59,7 +60,7 @@ def learn_prior(labels: Labels) -> Skeleton:
 def review(folder: Path, history: Sequence[Mapping[str, float]], validation: Mapping[str, Labels], device: str) -> Card:
     """Score the saved model as users will run it, and draw its curves and worst cases."""
     estimator = Estimator(folder, device)
-    (folder / "history.json").write_text(json.dumps(history, indent=1), encoding="utf-8")
+    write_text(folder / "history.json", json.dumps(history, indent=1))
     plot_curves(history, folder / "curves.png")
     for index, (name, labels) in enumerate(validation.items()):
         keypoints = record_scores(estimator, name, labels)

@@ -19,11 +19,12 @@ from alula.runtime.graphs import pose_graph
 from alula.runtime.weights import load_network
 from alula.training.augment import background_box, half_body_boxes, random_transforms
 from alula.training.degrade import degrade
+from alula.training.images import ImageStore
 from alula.training.loop import Batch, Forward, Task
 from alula.training.losses import Truth, gaussian_loss, softmax_loss, squared_error
+from alula.training.order import Order
 from alula.training.outputs import Outputs
 from alula.training.recipe import Recipe
-from alula.training.samples import ImageStore, Order
 from alula.training.targets import gaussians, part_bones, part_maps
 
 WATCHED = 128  # validation animals scored during the run; all are scored at its end

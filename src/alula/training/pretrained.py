@@ -11,7 +11,7 @@ from alula.core.skeleton import Skeleton
 from alula.nn.vit import ViT
 from alula.runtime.folder import WEIGHTS, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
-from alula.runtime.importing.foreign import rename
+from alula.runtime.importing.vit import vit_tensors
 from alula.runtime.weights import read_tensors
 
 BACKBONES = {
@@ -20,19 +20,6 @@ BACKBONES = {
     "dinov2-b": "facebook/dinov2-base",
     "vitpose-b": "google/vit-base-patch16-224",
     **{f"resnet-{depth}": f"timm/resnet{depth}.a1_in1k" for depth in (18, 34, 50, 101, 152)},
-}
-
-_VIT_NAMES = {
-    r"^vit\.": "",
-    r"embeddings\.patch_embeddings\.projection": "patch_embed.proj",
-    r"^encoder\.layer": "blocks",
-    r"attention\.output\.dense": "attn.proj",
-    r"intermediate\.dense": "mlp.fc1",
-    r"output\.dense": "mlp.fc2",
-    r"layer_scale(\d)\.lambda1": r"ls\1.gamma",
-    r"layernorm_before": "norm1",
-    r"layernorm_after": "norm2",
-    r"^layernorm": "norm",
 }
 
 
@@ -64,13 +51,10 @@ def continue_from(net: nn.Module, skeleton: Skeleton, folder: Path) -> list[str]
 
 
 def _as_vit(stored: dict[str, Tensor], grid: tuple[int, int]) -> dict[str, Tensor]:
-    tensors = rename(stored, list(_VIT_NAMES.items()))
-    for name in [name for name in tensors if "attention.query" in name]:
-        parts = [tensors[name.replace("query", part)] for part in ("query", "key", "value")]
-        tensors[name.replace("attention.attention.query", "attn.qkv")] = torch.cat(parts)
-    if (positions := tensors.get("embeddings.position_embeddings")) is not None:
+    tensors = vit_tensors(stored)
+    if (positions := tensors.get("pos_embed")) is not None:
         side = round((positions.shape[1] - 1) ** 0.5)
         square = positions[:, 1:].mT.unflatten(2, (side, side))
         tensors["pos_embed"] = F.interpolate(square, grid, mode="bicubic").flatten(2).mT
-        tensors["cls_token"] = tensors["embeddings.cls_token"] + positions[:, :1]
+        tensors["cls_token"] = tensors["cls_token"] + positions[:, :1]
     return tensors

@@ -1,6 +1,5 @@
 """Other tools' pose models as model folders of ours."""
 
-import re
 from pathlib import Path
 
 import torch
@@ -10,7 +9,7 @@ from alula.core.errors import AlulaError
 from alula.core.settings import validate
 from alula.core.skeleton import CARD, Skeleton, load_skeleton
 from alula.runtime.card import Card
-from alula.runtime.hub import fetch
+from alula.runtime.hub import fetch, is_hub_id
 from alula.runtime.importing.foreign import ForeignModel, keep_outputs
 from alula.runtime.importing.huggingface import read_vitpose
 from alula.runtime.importing.mmpose import read_mmpose
@@ -62,7 +61,7 @@ def _read(source: str | Path, config: Path | None) -> ForeignModel:
         return read_mmpose(path, config)
     if path.exists():
         return read_vitpose(path if path.is_dir() else path.parent, source)
-    if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and path.suffix not in (".pth", ".pt"):
+    if is_hub_id(source) and path.suffix not in (".pth", ".pt"):
         return read_vitpose(fetch(source, "or give the path of a folder that holds the model"), source)
     raise AlulaError(f"{source}: no such file or folder")
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from alula.core.errors import AlulaError
-from alula.runtime.importing.pickles import Call, Pickle, read_pickle
+from alula.formats.pickles import Call, Pickle, read_pickle
 
 MAX_BYTES = 16_000_000_000
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C

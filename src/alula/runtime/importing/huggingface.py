@@ -4,24 +4,14 @@ import re
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
 from alula.runtime.importing.foreign import ForeignModel, rename
+from alula.runtime.importing.vit import join_layers, vit_tensors
 from alula.runtime.weights import read_tensors
 
-_NAMES = [
-    (r"embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
-    (r"embeddings\.position_embeddings", "pos_embed"),
-    (r"encoder\.layer", "blocks"),
-    (r"attention\.attention", "attn"),
-    (r"attention\.output\.dense", "attn.proj"),
-    (r"layernorm_before", "norm1"),
-    (r"layernorm_after", "norm2"),
-    (r"layernorm", "norm"),
+_HEAD_NAMES = [
     (r"head\.deconv1", "neck.deconv.0"),
     (r"head\.batchnorm1", "neck.deconv.1"),
     (r"head\.deconv2", "neck.deconv.3"),
@@ -38,7 +28,7 @@ def read_vitpose(folder: Path, source: object) -> ForeignModel:
     stored = {name: tensor for path in folder.glob("*.safetensors") for name, tensor in read_tensors(path).items()}
     if not stored:
         raise AlulaError(f"{source}: has no safetensors weights. Save it again with save_pretrained")
-    tensors = rename(stored, _NAMES)
+    tensors = rename(vit_tensors(stored), _HEAD_NAMES)
 
     layers = backbone.get("num_hidden_layers", 12)
     last = (backbone.get("out_indices") or [layers])[-1]
@@ -47,9 +37,6 @@ def read_vitpose(folder: Path, source: object) -> ForeignModel:
     tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(unread)}
     positions = tensors["backbone.pos_embed"].float()
     tensors["backbone.pos_embed"] = positions[:, 1:] + positions[:, :1]
-    for block in (f"backbone.blocks.{index}" for index in range(depth)):
-        _join(tensors, f"{block}.attn", ["query", "key", "value"], "qkv")
-
     keypoints, notes = len(tensors["head.bias"]), []
     skeleton = named = _skeleton(config, keypoints, source)
     if named is None and keypoints == 17:
@@ -59,7 +46,7 @@ def read_vitpose(folder: Path, source: object) -> ForeignModel:
         if skeleton is None or skeleton.name != "coco":
             raise AlulaError(f"{source}: a ViTPose+ whose head is not COCO's does not say which expert goes with it")
         for block in (f"backbone.blocks.{index}" for index in range(depth)):
-            _join(tensors, f"{block}.mlp", ["fc2", "experts.0"], "fc2")
+            join_layers(tensors, f"{block}.mlp", ["fc2", "experts.0"], "fc2")
         tensors = {name: tensor for name, tensor in tensors.items() if ".experts." not in name}
         notes.append("Of its experts, COCO's is kept, since the only head in the file is COCO's.")
 
@@ -83,12 +70,6 @@ def _read_config(folder: Path, source: object) -> dict[str, Any]:
     if not path.is_file() or (config := read_settings(path)).get("model_type") != "vitpose":
         raise AlulaError(f"{source}: not a Hugging Face ViTPose model (no config.json with model_type 'vitpose')")
     return config
-
-
-def _join(tensors: dict[str, Tensor], parent: str, layers: list[str], joined: str) -> None:
-    """Make one linear layer of several that read the same input."""
-    for kind in ("weight", "bias"):
-        tensors[f"{parent}.{joined}.{kind}"] = torch.cat([tensors.pop(f"{parent}.{name}.{kind}") for name in layers])
 
 
 def _skeleton(config: dict[str, Any], keypoints: int, source: object) -> Skeleton | None:

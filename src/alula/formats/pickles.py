@@ -52,7 +52,7 @@ def _value(name: str, argument: Any, operands: list[Any]) -> Any:
         return _CONSTANTS[name]
     if any(kind in name for kind in _LITERALS):
         return argument
-    if "TUPLE" in name or name in ("EMPTY_LIST", "EMPTY_SET", "FROZENSET"):
+    if "TUPLE" in name or name in ("LIST", "EMPTY_LIST", "EMPTY_SET", "FROZENSET"):
         return operands
     match name, operands:
         case "EMPTY_DICT", _:

@@ -1,0 +1,13 @@
+"""Options that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+RUNNING = "Running"
+
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=RUNNING)]
+Precision = Annotated[str, Option(help="auto, f32, half or int8.", rich_help_panel=RUNNING)]
+Images = Annotated[Path | None, Option(help="Where the images are, if not in a usual place.")]
+KeypointNames = Annotated[str | None, Option(help="Reorder the keypoints by name, or name unnamed ones.")]

@@ -1,0 +1,39 @@
+"""A vision transformer's weights, from the names that transformers gives them to ours."""
+
+import torch
+from torch import Tensor
+
+from alula.runtime.importing.foreign import rename
+
+_NAMES = [
+    (r"^vit\.", ""),
+    (r"embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
+    (r"embeddings\.position_embeddings", "pos_embed"),
+    (r"embeddings\.cls_token", "cls_token"),
+    (r"encoder\.layer", "blocks"),
+    (r"attention\.attention", "attn"),
+    (r"attention\.output\.dense", "attn.proj"),
+    (r"intermediate\.dense", "mlp.fc1"),
+    (r"output\.dense", "mlp.fc2"),
+    (r"layer_scale(\d)\.lambda1", r"ls\1.gamma"),
+    (r"layernorm_before", "norm1"),
+    (r"layernorm_after", "norm2"),
+    (r"layernorm", "norm"),
+]
+
+
+def vit_tensors(stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    """`pos_embed` still starts with the position of the class token."""
+    tensors = rename(stored, _NAMES)
+    for parent in [name.removesuffix(".query.weight") for name in tensors if name.endswith(".query.weight")]:
+        join_layers(tensors, parent, ["query", "key", "value"], "qkv")
+    return tensors
+
+
+def join_layers(tensors: dict[str, Tensor], parent: str, layers: list[str], joined: str) -> None:
+    """Make one linear layer of several that read the same input."""
+    for kind in ("weight", "bias"):
+        if f"{parent}.{layers[0]}.{kind}" in tensors:
+            tensors[f"{parent}.{joined}.{kind}"] = torch.cat(
+                [tensors.pop(f"{parent}.{name}.{kind}") for name in layers]
+            )

@@ -1,0 +1,35 @@
+"""The images that training reads again and again."""
+
+import cv2
+import numpy as np
+
+from alula.core.labels import Labels
+from alula.media.sources import is_frame, load_images
+
+MEMORY_BYTES = 4_000_000_000
+
+
+class ImageStore:
+    """Decoded images, kept while memory allows. Past that, photos are read again and video frames kept as PNG."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._refs = labels.images
+        self._kept: dict[int, np.ndarray] = {}
+        self._bytes = 0
+        frames = [int(index) for index in np.unique(labels.image_index) if is_frame(self._refs[index])]
+        for position, image in load_images([self._refs[index] for index in frames]):
+            self._keep(
+                frames[position], image if self._bytes < MEMORY_BYTES else cv2.imencode(".png", image)[1].ravel()
+            )
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        image = self._kept.get(index)
+        if image is None:
+            _, image = next(load_images([self._refs[index]]))
+            if self._bytes < MEMORY_BYTES:
+                self._keep(index, image)
+        return image if image.ndim == 3 else np.asarray(cv2.imdecode(image, cv2.IMREAD_UNCHANGED))
+
+    def _keep(self, index: int, image: np.ndarray) -> None:
+        self._kept[index] = image
+        self._bytes += image.nbytes
