@@ -22,9 +22,9 @@ from alula.runtime.folder import find_model
 class Model:
     """Finds animals and their keypoints. The detector is fetched and compiled only when first needed."""
 
-    def __init__(self, estimator: Estimator, detector: str | None = None) -> None:
+    def __init__(self, estimator: Estimator, detector: str | None = None, precision: str = "auto") -> None:
         self.estimator = estimator
-        self.detector = cache(partial(detector_for, estimator.folder, estimator.device, detector))
+        self.detector = cache(partial(detector_for, estimator.folder, estimator.device, detector, precision))
 
     @property
     def skeleton(self) -> Skeleton:
@@ -58,7 +58,7 @@ def load(
 
     `detector` is any transformers detection model, by id or folder. `Estimator` explains the other arguments.
     """
-    return Model(Estimator(find_model(name), device, precision, flip_test, compile), detector)
+    return Model(Estimator(find_model(name), device, precision, flip_test, compile), detector, precision)
 
 
 def as_poses(sightings: Sequence[Sighting], skeleton: Skeleton) -> Poses:

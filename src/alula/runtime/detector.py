@@ -13,11 +13,12 @@ from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
 from alula.media.images import resize
 from alula.runtime.cache import fingerprint
-from alula.runtime.devices import choose_device
+from alula.runtime.devices import choose_device, choose_precision
 from alula.runtime.folder import FINDER, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_RANGES = Path(__file__).with_name("detector_ranges.json")  # of its convolutions' inputs, for int8
 # The animals among its classes. Its "mouse" is the kind on a desk.
 DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 
@@ -28,8 +29,9 @@ class Detector(ABC):
     threshold = 0.5
     whole_frame = False  # True where it picks its own scale and needs no tiles
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, precision: str, calibrated: bool = False) -> None:
         self.device = choose_device(device)
+        self.precision = choose_precision("auto" if precision == "int8" else precision, self.device, calibrated)
 
     def scan(self, image: np.ndarray, side: int = 320) -> np.ndarray:
         """Every proposal in an RGB image scaled to about `side` x `side` pixels, as (Q, 6) rows.
@@ -59,17 +61,18 @@ class Detector(ABC):
         if self.device != "cpu":
             from alula.runtime.gpu import TorchGraph
 
-            return TorchGraph(self._graph(), self.device, half=True)
+            return TorchGraph(self._graph(), self.device, half=self.precision == "half")
         from alula.runtime.cpu import CpuGraph
 
-        return CpuGraph(self._key(), self._graph, (1, *self._shape(), 3), half=True)
+        return CpuGraph(self._key(), self._graph, (1, *self._shape(), 3), half=self.precision != "f32")
 
 
 class HubDetector(Detector):
     """Any transformers detection model, by hub id or folder. Its class is looked up by name."""
 
-    def __init__(self, name: str, category: str, device: str = "auto") -> None:
-        super().__init__(device)
+    def __init__(self, name: str, category: str, device: str = "auto", precision: str = "auto") -> None:
+        super().__init__(device, precision, calibrated=name == DEFAULT_DETECTOR)
+        self._ranges = read_settings(DEFAULT_RANGES) if self.precision == "int8" else {}
         self._folder = fetch(name, "or do without a detector, with --boxes LABELS or --whole-image")
         classes = read_settings(self._folder / "config.json").get("id2label", {})
         labels = {label.lower(): int(number) for number, label in classes.items()}
@@ -87,15 +90,18 @@ class HubDetector(Detector):
         return (width, height) if width > 0 else scaled_size(size, side / np.sqrt(size.prod()))
 
     def _graph(self) -> Any:
+        from alula.nn.int8 import round_inputs
         from alula.runtime.hub_detector import HubDetectorGraph
 
-        return HubDetectorGraph(self._folder, self._label, self._processing)
+        graph = HubDetectorGraph(self._folder, self._label, self._processing)
+        round_inputs(graph.net, self._ranges)
+        return graph
 
     def _key(self) -> list[Any]:
         # The hub names a file after its digest, which spares reading all of it at each start.
         weights = (self._folder / HUB_WEIGHTS).resolve()
         settings = fingerprint(self._folder / "config.json")
-        return [str(weights), weights.stat().st_mtime_ns, settings, self._processing, self._label]
+        return [str(weights), weights.stat().st_mtime_ns, settings, self._processing, self._label, self._ranges]
 
 
 class FinderDetector(Detector):
@@ -104,8 +110,8 @@ class FinderDetector(Detector):
     threshold = 0.35
     whole_frame = True
 
-    def __init__(self, folder: Path, input_side: int, device: str = "auto") -> None:
-        super().__init__(device)
+    def __init__(self, folder: Path, input_side: int, device: str = "auto", precision: str = "auto") -> None:
+        super().__init__(device, precision)
         self._weights = folder / FINDER
         self._side = input_side
 
@@ -122,17 +128,17 @@ class FinderDetector(Detector):
         return [fingerprint(self._weights)]
 
 
-def detector_for(folder: Path, device: str = "auto", name: str | None = None) -> Detector:
+def detector_for(folder: Path, device: str = "auto", name: str | None = None, precision: str = "auto") -> Detector:
     """The detector called `name`, or else the model's own finder, or else the default."""
     card = read_card(folder)
     if card.finder and not name:
-        return FinderDetector(folder, card.finder.input_side, device)
+        return FinderDetector(folder, card.finder.input_side, device, precision)
     if not card.skeleton.category or not (name or card.skeleton.category in DEFAULT_ANIMALS):
         raise AlulaError(
             f"{folder}: has no finder, and its skeleton's `category` is none of {', '.join(DEFAULT_ANIMALS)}. "
             "Use --boxes, --whole-image, or a --detector that knows the category"
         )
-    return HubDetector(name or DEFAULT_DETECTOR, card.skeleton.category, device)
+    return HubDetector(name or DEFAULT_DETECTOR, card.skeleton.category, device, precision)
 
 
 def scaled_size(size: np.ndarray, scale: float) -> tuple[int, int]:
