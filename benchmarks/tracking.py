@@ -118,7 +118,7 @@ def show(title: str, clips: list[dict[str, motmetrics.MOTAccumulator]]) -> None:
 def flocks(args: argparse.Namespace) -> None:
     for title, extras in FLOCKS.items():
         results = defaultdict(list)
-        for seed in range(args.seed, args.seed + (args.count or 3)):
+        for seed in range(args.seed, args.seed + (args.count or 10)):
             with tempfile.TemporaryDirectory() as folder:
                 video = Path(folder) / "flock.mp4"
                 truth = render_clip(video, birds=5, seconds=5, erratic=True, seed=seed, **extras).labels(video)

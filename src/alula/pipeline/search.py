@@ -26,6 +26,8 @@ _LARGE = 0.2  # of the image's side, from which the overview boxes an animal wel
 _SURROUNDINGS = 2.0  # a close look spans this many times the animal
 _FAINT, _CERTAIN = 0.05, 0.9  # scores
 _AGREEMENT = 0.3  # overlap of two boxes of one animal
+_SAME = 0.7  # overlap from which two boxes give much the same pose
+_CHANCE = 0.15  # by which its quality may still differ
 _SPOTS = 12  # of high contrast, tried beside the boxes of a wide pass
 _PATIENCE = 10  # boxes tried in vain, before the fainter ones of a pass are dropped
 
@@ -43,6 +45,8 @@ class Search:
     ) -> None:
         self._estimator, self._detector = estimator, detector
         self._min_size, self._region, self._replay = min_size, region, replay
+        self._image: np.ndarray | None = None
+        self._tried = np.empty((0, 5))  # the detections in that image, each with the quality of its pose
 
     @property
     def is_cheap(self) -> bool:
@@ -143,6 +147,7 @@ class Search:
         wanted = (rows[:, 4] >= self._detector().threshold) | ((rows[:, 4] >= _FAINT) & (overlap > _AGREEMENT))
         cut = ((np.abs(rows[:, :4] - window) < 0.02 * size.max()) & (window != bounds)).any(1)
         central = wanted & (overlap > 0.1)
+        wanted &= central | (_sizes(rows) >= (self._min_size or _SMALLEST) / 2)
         if again and central.any() and cut[central].all():
             wider = self._look(image, _best(rows[central], 4)[0, :4], _SURROUNDINGS, again=False)
             return np.vstack([rows[wanted & ~cut], wider])
@@ -167,8 +172,14 @@ class Search:
         large = _sizes(rows) >= _LARGE * _side(self.bounds(image))
         likely = rows[:, 4] >= self._detector().threshold
         needed = np.select([large & (rows[:, 4] >= _CERTAIN), large & likely, likely], [0.15, 0.35, 0.6], 0.85)
-        sightings = zip(self.estimate(image, rows[:, :4]), needed, strict=True)
-        return distinct(sighting for sighting, quality in sightings if sighting.quality >= quality)
+        if image is not self._image:
+            self._image, self._tried = image, np.empty((0, 5))
+        # Looks at a crowd overlap, and would try the same onlookers again and again.
+        failed = (box_iou(rows[:, :4], self._tried[:, :4]) > _SAME) & (self._tried[:, 4] < needed[:, None] - _CHANCE)
+        fresh = ~failed.any(1)
+        sightings = self.estimate(image, rows[fresh, :4])
+        self._tried = np.vstack([self._tried, *([*sighting.box, sighting.quality] for sighting in sightings)])
+        return distinct(each for each, quality in zip(sightings, needed[fresh], strict=True) if each.quality >= quality)
 
     def _answer(self, question: bytes, compute: Callable[[], np.ndarray]) -> np.ndarray:
         return self._replay.answer(question, compute) if self._replay else compute()
@@ -185,7 +196,7 @@ def _tiles(bounds: np.ndarray, smallest: float) -> Iterator[tuple[np.ndarray, in
         yield np.concatenate([corner, corner + tile]).round(), round(np.sqrt(tile.prod()) * scale)
 
 
-def _best(rows: np.ndarray, column: int, overlap: float = 0.7) -> np.ndarray:
+def _best(rows: np.ndarray, column: int, overlap: float = _SAME) -> np.ndarray:
     """The rows by falling score, less those whose box repeats a better one."""
     rows = rows[np.argsort(-rows[:, column], kind="stable")]
     repeats, kept = box_iou(rows[:, :4], rows[:, :4]) > overlap, np.ones(len(rows), bool)

@@ -1,22 +1,18 @@
-"""Turning photos and videos into rows and overlays. Decoding, the networks and writing each have a thread."""
+"""Reading photos and videos, and finding their animals. Decoding, the networks and writing each have a thread."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import chain, count, groupby
+from itertools import count, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write
-from alula.core.poses import Poses
-from alula.drawing.overlay import draw_poses
-from alula.formats.rows import Animals, write_frames, write_poses
 from alula.formats.run import Source
-from alula.lifting import can_lift, lift
-from alula.media.images import image_date, read_image, write_image
+from alula.media.images import image_date, read_image
 from alula.media.sources import is_video
 from alula.pipeline.given import GivenBoxes
 from alula.pipeline.inputs import UNSUPPORTED, Input, printable
@@ -25,7 +21,7 @@ from alula.pipeline.linking import link
 from alula.pipeline.model import Model
 from alula.pipeline.moments import Moment, Sighting
 from alula.pipeline.options import Options
-from alula.pipeline.refine import Result, refine
+from alula.pipeline.recorder import Recorder
 from alula.pipeline.replay import Replay
 from alula.pipeline.search import Search
 from alula.pipeline.threads import ahead
@@ -47,15 +43,16 @@ class Worker:
         tables: Tables,
         on_frame: Callable[[Source, int | None], None] = lambda *_: None,
     ) -> None:
-        self._model, self._options, self._folder, self._tables = model, options, folder, tables
-        self._on_frame = on_frame
-        self._lifts = options.lift and can_lift(model.skeleton, options.method)
+        self._model, self._options, self._folder, self._on_frame = model, options, folder, on_frame
+        self._recorder = Recorder(model.skeleton, options, folder, tables)
 
     def process(self, jobs: Iterable[Job]) -> Generator[Source, None, None]:
         """Each job's source, once its rows are written. A file that cannot be read gives a source with an error."""
-        for videos, group in groupby(jobs, key=lambda job: is_video(job[0].path)):
-            alike = list(group)
-            yield from (self._video(*job) for job in alike) if videos else self._photos(alike)
+        # BLAS gains nothing on the small matrices of lifting, and its idle threads spin on the networks' cores.
+        with threadpool_limits(1, "blas"):
+            for videos, group in groupby(jobs, key=lambda job: is_video(job[0].path)):
+                alike = list(group)
+                yield from (self._video(*job) for job in alike) if videos else self._photos(alike)
 
     def _photos(self, jobs: list[Job]) -> Iterator[Source]:
         search = self._search()
@@ -84,12 +81,7 @@ class Worker:
         ):
             for item, source, image, sightings in answers:
                 if image is not None:
-                    source.height, source.width = image.shape[:2]
-                    [result] = self._refine([Moment(0, np.nan, sightings)])
-                    self._write(source, result)
-                    if self._options.render:
-                        source.overlay = item.overlay(".jpg")
-                        write_image(self._folder / source.overlay, self._draw(image, result, len(sightings) > 1))
+                    self._recorder.photo(item, source, image, sightings)
                 yield source
 
     def _video(self, item: Input, given: GivenBoxes | None) -> Source:
@@ -102,17 +94,12 @@ class Worker:
             source.error = printable(str(error))
             return source
         source.date, source.time_scale = info.date, info.fps / (self._options.capture_fps or info.fps)
-        first = None
         with (
             replay_path(self._folder, item).open("a+b") as log,
             closing(ahead(self._frames(item, given, source), 4)) as frames,
             closing(ahead(self._moments(frames, given, self._search(Replay(log))), 256)) as moments,
         ):
-            for result in self._rendered(item, source, self._refine(moments)):
-                self._write(source, result)
-                self._on_frame(source, info.frames)
-                first = result.time if first is None else first
-                source.fps = (source.frames - 1) / (result.time - first) if result.time > first else None
+            self._recorder.video(item, source, moments, lambda: self._on_frame(source, info.frames))
         if not source.frames and not source.error:
             source.error = f"{source.path}: has no frames in the time range"
         return source
@@ -141,25 +128,6 @@ class Worker:
         apart = (replace(m, sightings=[replace(s, track=next(numbers)) for s in m.sightings]) for m in moments)
         return link(apart, self._options.max_animals)
 
-    def _rendered(self, item: Input, source: Source, results: Iterator[Result]) -> Iterator[Result]:
-        """Passes `results` on, and draws them. Decoding again costs less than holding the frames until they arrive."""
-        from alula.media.encoding import VideoWriter
-        from alula.media.video import read_frames
-
-        if not self._options.render or (first := next(results, None)) is None:
-            yield from results
-            return
-        overlay = item.overlay(".mp4")
-        with (
-            atomic_write(self._folder / overlay) as temporary,
-            VideoWriter(temporary) as writer,
-            closing(ahead(read_frames(item.path, self._options.start, self._options.end), 4)) as frames,
-        ):
-            for result, frame in zip(chain([first], results), frames, strict=False):
-                writer.write(self._draw(frame.image, result, True), (result.time - first.time) / source.time_scale)
-                yield result
-        source.overlay = overlay
-
     def _search(self, replay: Replay | None = None) -> Search:
         return Search(self._model.estimator, self._model.detector, self._options.min_size, self._options.region, replay)
 
@@ -176,33 +144,6 @@ class Worker:
             return search.everywhere(image)
         boxes, tracks = given.at(frame, image) if given else (search.bounds(image)[None] - 0.5, np.zeros(1, int))
         return [replace(s, track=int(track)) for s, track in zip(search.estimate(image, boxes), tracks, strict=True)]
-
-    def _refine(self, moments: Iterable[Moment]) -> Iterator[Result]:
-        return refine(moments, len(self._model.skeleton), self._lift, self._options.smooth)
-
-    def _lift(self, keypoints: np.ndarray, confidence: np.ndarray, times: np.ndarray) -> np.ndarray:
-        if not self._lifts:
-            return np.full((*confidence.shape, 3), np.nan)
-        return lift(
-            keypoints, self._model.skeleton, confidence, self._options.method, times if len(times) > 1 else None
-        )
-
-    def _draw(self, image: np.ndarray, result: Result, numbered: bool) -> np.ndarray:
-        poses = Poses(result.keypoints, result.confidence, result.boxes, self._model.skeleton)
-        return draw_poses(image, poses, result.tracks if numbered else None)
-
-    def _write(self, source: Source, result: Result) -> None:
-        tracks, boxes = result.tracks, result.boxes.round(2)
-        if not len(tracks):
-            tracks, boxes = np.array([-1]), np.full((1, 4), np.nan)
-        names = np.full(len(tracks), source.name, object)
-        keys = names, np.full(len(tracks), result.index), np.full(len(tracks), round(result.time, 6)), tracks
-        write_frames(self._tables.frames, *keys, boxes)
-        if len(result.tracks):
-            values = result.keypoints.round(2), result.confidence.round(4), result.state, result.xyz.round(2)
-            write_poses(self._tables.poses, Animals(*keys, *values), self._model.skeleton.names)
-        source.frames += 1
-        source.tracks = max(source.tracks, int(tracks.max()) + 1)
 
 
 def _regular(path: Path) -> Path:
