@@ -30,5 +30,5 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def batches(count: int, size: int) -> list[slice]:
-    """Slices of `count` poses, small enough that their arrays stay in the processor's cache."""
+    """Slices of `count` items, small enough that their arrays stay in the processor's cache."""
     return [slice(start, start + size) for start in range(0, count, size)]

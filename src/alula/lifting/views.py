@@ -15,6 +15,7 @@ from alula.lifting.prior import Prior, mirror
 DIRECTIONS = 100
 KEPT = 32
 TILTED_CAMERAS = 0.1  # the share of pictures whose top says nothing about the animal's
+_SCREENED = 128  # pairs of a pose and a posture at once
 
 
 @dataclass
@@ -58,7 +59,7 @@ class Views:
         """
         points, doubt = np.nan_to_num(points).astype(np.float32).swapaxes(1, 2), doubt.astype(np.float32)
         data = np.stack([points, np.stack([-points[:, 1], points[:, 0]], axis=1)], axis=1)  # and a quarter turn
-        best = np.concatenate([self._best(data[rows], doubt[rows]) for rows in batches(len(data), 128)])
+        best = np.concatenate([self._best(data[rows], doubt[rows]) for rows in batches(len(data), _SCREENED)])
         posture, view = np.divmod(best, DIRECTIONS)
         parts = [
             self._solve(posture[rows], view[rows], data[rows], doubt[rows], rng) for rows in batches(len(data), 16)
@@ -67,29 +68,32 @@ class Views:
 
     def _best(self, data: np.ndarray, doubt: np.ndarray) -> np.ndarray:
         """(N, T) the hypotheses that pass the screen."""
-        scores = np.concatenate([self._screen(posture, data, doubt) for posture in range(len(self.rows))])
+        # With few poses, several postures go at once, or NumPy's overhead would be most of the time.
+        groups = batches(len(self.rows), max(_SCREENED // len(data), 1))
+        scores = np.concatenate([self._screen(postures, data, doubt) for postures in groups]).reshape(-1, len(data))
         return np.argpartition(-scores.T, KEPT, axis=1)[:, :KEPT]
 
-    def _screen(self, posture: int, data: np.ndarray, doubt: np.ndarray) -> np.ndarray:
-        """(V, N) approximate scores of one posture."""
-        weights = 1 / (self.screen_variance[posture] + doubt)
-        rows, count = self.screen_rows[posture], len(data)
-        size = len(rows)
-        weighted = (data * weights[:, None, None]).reshape(count, 2, -1)
-        gram = np.empty((size + 2, size + 2, DIRECTIONS, count), np.float32)
-        for row, products in enumerate(self.screen_products[posture]):
-            lower = products[: row + 1].reshape(-1, products.shape[-1])
-            np.matmul(lower, weights.T, out=gram[row, : row + 1].reshape(-1, count))
+    def _screen(self, postures: slice, data: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """(C, V, N) approximate scores of some postures."""
+        weights = 1 / (self.screen_variance[postures, None] + doubt)
+        rows, count = self.screen_rows[postures], len(data)
+        group, size = rows.shape[:2]
+        weighted = (data * weights[:, :, None, None]).reshape(group, count, 2, -1)
+        gram = np.empty((group, size + 2, size + 2, DIRECTIONS, count), np.float32)
+
+        def fill(row: int, left: np.ndarray, right: np.ndarray) -> None:
+            out = gram[:, row, : left.shape[1]].reshape(group, -1, count)
+            np.matmul(left.reshape(*out.shape[:2], -1), right.swapaxes(1, 2), out=out)
+
+        for row in range(size):
+            fill(row, self.screen_products[postures, row, : row + 1], weights)
         for turn in (0, 1):
-            np.matmul(
-                rows.reshape(size * DIRECTIONS, -1),
-                weighted[:, turn].T,
-                out=gram[size + turn, :size].reshape(-1, count),
-            )
-        gram[-2, -2] = gram[-1, -1] = (weighted[:, 0] * data[:, 0].reshape(count, -1)).sum(-1)
+            fill(size + turn, rows, weighted[:, :, turn])
+        gram = np.moveaxis(gram, 0, 2)
+        gram[-2, -2] = gram[-1, -1] = (weighted[:, :, 0] * data[:, 0].reshape(count, -1)).sum(-1)[:, None]
         gram[-1, -2] = 0
-        score, _, factor = _evidence(gram, weights)
-        return score + self.log_weights[posture] + _upright(self.up[posture, :, None], factor)
+        score, _, factor = _evidence(gram, weights[:, None])
+        return score + self.log_weights[postures, None, None] + _upright(self.up[postures, :, None], factor)
 
     def _solve(
         self,
