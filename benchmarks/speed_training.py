@@ -5,9 +5,11 @@ import time
 from itertools import islice
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 from own_animal import mouse
 from speed_setup import Setup, Table, run_alula
+from timing import milliseconds
 
 import alula
 from alula.formats.run import load_run
@@ -16,7 +18,7 @@ from alula.media.video import read_frames
 from alula.synthetic.stills import render_stills
 from alula.training.pose_task import PoseTask
 
-BATCH, STEPS = 32, 7
+BATCH, STEPS = 32, 10
 MINUTES, PEER_FRAMES = 5, 120
 
 
@@ -24,12 +26,13 @@ def hrnet(setup: Setup) -> Table:
     yield ["Work", "MMPose", "Alula", "Ratio"]
     labels = setup.folder / "stills/labels.json"
     alula.save_labels(render_stills(labels.parent, BATCH * STEPS, "animal-kingdom", side=480), labels, "coco")
-    peer, make, loading = setup.mmpose("training", labels), PoseTask.batch, []
+    peer, make, loading, tasks = setup.mmpose("training", labels), PoseTask.batch, [], []
 
     def timed_batch(*arguments: object) -> object:
         start = time.thread_time()
         batch = make(*arguments)
         loading.append(time.thread_time() - start)
+        tasks.append(arguments[0])
         return batch
 
     with patch.object(PoseTask, "batch", timed_batch), patch.object(PoseTask, "score", lambda *_: {}):
@@ -39,6 +42,16 @@ def hrnet(setup: Setup) -> Table:
     step = (history[-1]["seconds"] - history[2]["seconds"]) / (history[-1]["step"] - history[2]["step"])
     yield ["HRNet-W32, batch 32", f"{peer:.1f} images/s", f"{BATCH / step:.1f} images/s", f"{BATCH / step / peer:.1f}x"]
     yield ["Loading's share of a step", "", f"{np.mean(loading[:STEPS]) / step:.1%}", ""]
+    task, rng = tasks[0], np.random.default_rng(0)
+    cv2.setNumThreads(1)
+    taken = milliseconds(lambda: task.batch(0, BATCH, rng))
+    cv2.setNumThreads(-1)
+    yield [
+        "Cutting turned and scaled crops from decoded photos, on one core",
+        "",
+        f"{1000 * BATCH / taken:.0f} images/s",
+        "",
+    ]
 
 
 def own_animal(setup: Setup) -> Table:

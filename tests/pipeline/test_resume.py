@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import discs
+import numpy as np
 import pytest
 from filelock import FileLock
 
@@ -125,3 +126,14 @@ def test_a_run_from_a_newer_alula_is_refused(tmp_path, footage):
     record.write_text(record.read_text().replace('"format_version": 1', '"format_version": 2'))
     with pytest.raises(AlulaError, match="has format 2"):
         load_run(tmp_path / "out")
+
+
+def test_a_run_of_the_first_release_opens_whole_and_takes_more_files(tmp_path):
+    out = shutil.copytree(Path(__file__).with_name("run-1"), tmp_path / "out")
+    before = load_run(out).poses
+    assert len(before) == 15 and before["z3d"].notna().all()
+    same = (out / "00000.webp").rename(tmp_path / "new.webp")
+    run = predict_files(same, out, Options(model="bird-gated-hrnet", whole_image=True, render=False))
+    assert [source.name for source in run.sources] == ["00000.webp", "new.webp"] and run.poses[:15].equals(before)
+    seen = before["confidence"].to_numpy() > 0.7
+    np.testing.assert_allclose(run.poses[["x", "y"]][15:][seen], before[["x", "y"]][seen], atol=0.5)

@@ -9,7 +9,10 @@ import torch
 import transformers
 
 from alula import AlulaError
-from alula.runtime.detector import HubDetector
+from alula.core.boxes import box_iou
+from alula.media.images import read_image
+from alula.runtime.cpu import has_int8
+from alula.runtime.detector import DEFAULT_DETECTOR, HubDetector
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +43,21 @@ def test_any_transformers_detector_runs_with_its_class_found_by_name(other_detec
     )
     with pytest.raises(AlulaError, match="no class named 'newt'"):
         HubDetector(str(folder), "newt")
+
+
+def test_the_gpu_code_gives_the_same_boxes(other_detector):
+    image = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    usual, torched = (HubDetector(str(other_detector[0]), "bird", "cpu", "f32") for _ in range(2))
+    torched.device, torched.precision = "cuda" if torch.cuda.is_available() else "cpu:0", "half"
+    np.testing.assert_allclose(torched.scan(image), usual.scan(image), atol=0.1)
+
+
+def test_only_the_default_detector_runs_in_int8_and_it_finds_the_same_bird(other_detector, stills):
+    assert HubDetector(str(other_detector[0]), "bird", "cpu", "int8").precision != "int8"
+    fast, exact = (HubDetector(DEFAULT_DETECTOR, "bird", "cpu", precision) for precision in ("auto", "f32"))
+    assert (fast.precision == "int8") == has_int8() and exact.precision == "f32"
+    found, expected = (each.scan(read_image(stills.with_name("00000.webp"))) for each in (fast, exact))
+    assert box_iou(*(rows[[rows[:, 5].argmax()], :4] for rows in (found, expected))).item() > 0.9
 
 
 def test_without_a_network_the_error_says_what_to_do(stills, tmp_path):

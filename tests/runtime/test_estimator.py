@@ -18,6 +18,7 @@ from alula.runtime.cpu import has_int8
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import bundled_models, find_model, read_card, write_card
 from alula.runtime.gpu_crops import cut_crops
+from alula.runtime.graphs import load_graph
 from alula.runtime.quiet_openvino import ov
 from alula.runtime.runners import Plan, torch_runner
 
@@ -97,6 +98,12 @@ def test_the_gpu_code_gives_the_same_keypoints(bird, device):
     estimator = Estimator(BIRD, device, "f32" if device == "cpu" else "auto")
     estimator._poses = torch_runner(Plan(BIRD, estimator.card, estimator.precision, False, True), device, False)
     assert distance(estimator.estimate(image, np.repeat(box, 3, 0))[0], expected) < 0.2
+
+
+def test_torch_compile_sees_one_graph_from_crops_to_keypoints():
+    graph, crops = load_graph(BIRD, flip_test=True), torch.zeros(2, 192, 192, 3, dtype=torch.uint8)
+    with torch.no_grad():
+        torch.testing.assert_close(torch.compile(graph, fullgraph=True, backend="eager")(crops), graph(crops))
 
 
 def test_crops_cut_on_a_device_equal_the_others():

@@ -14,6 +14,7 @@ from typing import NamedTuple, TextIO
 
 from filelock import FileLock, Timeout
 
+from alula import __version__
 from alula.core.errors import AlulaError
 from alula.formats.rows import FRAME_COLUMNS, POSE_COLUMNS, write_header
 from alula.formats.run import FRAMES, POSES, RECORD, SOURCES, Record, Source, read_record, read_sources, write_record
@@ -35,6 +36,7 @@ class Entry(Source):
 
     stamp: tuple[int, int] = (0, 0)
     table_ends: tuple[int, int] = (0, 0)  # bytes
+    alula_version: str | None = None  # an upgrade may come between two sources
 
 
 @contextmanager
@@ -84,7 +86,9 @@ class Ledger:
             file.flush()
             if source.kind == "video":  # worth surviving a power cut
                 os.fsync(file.fileno())
-        entry = Entry(**source.model_dump(), stamp=item.stamp, table_ends=_table_sizes(self.folder))
+        entry = Entry(
+            **source.model_dump(), stamp=item.stamp, table_ends=_table_sizes(self.folder), alula_version=__version__
+        )
         with (self.folder / SOURCES).open("ab") as journal:
             journal.write(f"{entry.model_dump_json()}\n".encode())
         replay_path(self.folder, item).unlink(missing_ok=True)
@@ -139,7 +143,7 @@ def _start(folder: Path, record: Record, overwrite: bool) -> None:
 def _recover(folder: Path, record: Record) -> list[Entry]:
     """The finished sources, with the tables and the journal cut back to them."""
     old = read_record(folder)
-    before, now = ({**each.settings, "Alula": each.alula_version} for each in (old, record))
+    before, now = old.settings, record.settings
     if changes := [f"{key} was {before.get(key)}, now {now[key]}" for key in now if before.get(key) != now[key]]:
         raise AlulaError(f"{folder}: holds a run with other settings ({'; '.join(changes)}). {_ADVICE}")
     for name in (POSES, FRAMES, SOURCES):
