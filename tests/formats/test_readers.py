@@ -127,6 +127,11 @@ def test_mpii_records_agree_with_its_matlab_file(tmp_path):
     assert_allclose(records.boxes[0], release.boxes[0])
     assert_allclose([records.extras["head_size"][0], release.extras["head_size"][0]], 0.6 * np.hypot(79, 98), 1e-6)
 
+    quoted = record | {"joints_vis": (points[:, 0] > 0).astype(int).astype(str).tolist(), "scale": "3.021046"}
+    quoted = load_labels(write(tmp_path / "b.json", [quoted | {"center": ["594", "257"]}]))
+    assert_array_equal(quoted.visibility, records.visibility)
+    assert_allclose(quoted.extras["head_size"], records.extras["head_size"])
+
 
 @pytest.mark.parametrize(("axes", "states", "name"), [((2, 1, 0), [V, OCC], "im0002"), ((1, 2, 0), [U, V], "im00002")])
 def test_both_lsp_layouts(tmp_path, axes, states, name):

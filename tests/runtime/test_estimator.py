@@ -14,7 +14,7 @@ from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_image
 from alula.media.images import read_image
 from alula.metrics.pck import score_keypoints
 from alula.runtime import cache
-from alula.runtime.cpu import has_int8
+from alula.runtime.cpu import has_bf16, has_int8
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import bundled_models, find_model, read_card, write_card
 from alula.runtime.gpu_crops import cut_crops
@@ -193,6 +193,20 @@ def test_int8_is_no_default_on_too_few_points(stills, tmp_path):
     folder = shutil.copytree(BIRD, tmp_path / "model")
     scores = alula.calibrate(folder, stills)
     assert abs(scores["f32"] - scores["int8"]) < 0.03 and not read_card(folder).int8_default
+
+
+@pytest.mark.skipif(not has_bf16(), reason="needs a CPU with bf16")
+def test_a_precision_that_costs_accuracy_is_no_default(stills, tmp_path, monkeypatch):
+    folder = shutil.copytree(BIRD, tmp_path / "model")
+    truth = alula.load_labels(stills)
+
+    def estimate(estimator, labels):
+        return labels.keypoints + 20 * (estimator.precision != "f32"), np.ones(labels.visibility.shape)
+
+    monkeypatch.setattr(Estimator, "estimate_labelled", estimate)
+    monkeypatch.setattr("alula.training.calibration.FEWEST_POINTS", len(truth))
+    assert alula.calibrate(folder, stills) == {"f32": 1, "half": 0, "int8": 0}
+    assert [Estimator(folder, "cpu", asked).precision for asked in ("auto", "half")] == ["f32", "half"]
 
 
 def test_faulty_model_folders_are_named(tmp_path):

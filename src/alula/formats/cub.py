@@ -21,6 +21,8 @@ def load_cub(folder: Path, images: Path | None = None) -> Labels:
     for image, part, *triple in _numbers(folder / "parts" / "part_locs.txt", 5):
         if image in rows:
             triples[rows[int(image)], columns[int(part)]] = triple
+    if np.isnan(triples).all():
+        raise AlulaError(f"{folder / 'parts' / 'part_locs.txt'}: has no part of any listed image")
     boxes = {image: box for image, *box in _numbers(folder / "bounding_boxes.txt", 5)}
     training = {image: flag for image, flag in _numbers(folder / "train_test_split.txt", 2)}
     paths = locate(list(files.values()), [images or folder / "images"])

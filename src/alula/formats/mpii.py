@@ -25,7 +25,7 @@ def parse_records(records: list[Record], path: Path, folders: Sequence[Path], sk
     """Labels from a list with `image`, `joints`, `joints_vis`, `center` and `scale` for each animal."""
     count = len(records[0].get("joints", range(16)))  # MPII's test set has no joints
     points = np.array([record.get("joints", [[-1, -1]] * count) for record in records], dtype=float)[..., :2]
-    flags = np.array([record.get("joints_vis", [0] * count) for record in records]).reshape(points.shape[:2]) > 0
+    flags = np.array([record.get("joints_vis", [0] * count) for record in records], float).reshape(points.shape[:2]) > 0
     if count == 16:
         return _people(records, points, np.where(flags, Visibility.VISIBLE, Visibility.UNLABELLED), folders)
     skeleton = load_skeleton("animal-kingdom") if count == 23 else unnamed_skeleton(count, skeleton, path)
@@ -93,10 +93,20 @@ def _people(records: list[Record], points: np.ndarray, visibility: np.ndarray, f
     """MPII counts pixels from 1. Its boxes are moved down, as is usual, so that they hold the feet."""
     scale = np.array([record["scale"] for record in records], dtype=float)
     centres = np.array([record["center"] for record in records], dtype=float) + scale[:, None] * [0, 15] - 1
-    heads = [record.get("head_size", _UNIT * record["scale"] / _HEADS_PER_BOX) for record in records]
+    heads = [
+        record.get("head_size", _UNIT * size / _HEADS_PER_BOX) for record, size in zip(records, scale, strict=True)
+    ]
     images, index = _images(records, folders)
     boxes = boxes_from(centres, _UNIT * scale[:, None])
-    return assemble(load_skeleton("mpii"), images, index, points - 1, visibility, boxes, extras={"head_size": heads})
+    return assemble(
+        load_skeleton("mpii"),
+        images,
+        index,
+        points - 1,
+        visibility,
+        boxes,
+        extras={"head_size": np.array(heads, float)},
+    )
 
 
 def _images(records: list[Record], folders: Sequence[Path]) -> tuple[list[ImageRef], list[int]]:

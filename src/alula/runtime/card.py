@@ -36,6 +36,7 @@ class Card(BaseModel):
     # The input range of each layer that may run in int8, and whether int8 is accurate enough to be the default.
     int8_ranges: dict[str, tuple[float, float]] = {}
     int8_default: bool = False
+    bf16_default: bool = True  # until calibration shows that it costs accuracy
     description: str = ""
     data: list[str] = []
     licence: str = ""

@@ -23,7 +23,7 @@ def choose_device(device: str = "auto") -> str:
     return device
 
 
-def choose_precision(precision: str, device: str, int8_default: bool = False) -> str:
+def choose_precision(precision: str, device: str, int8_default: bool = False, bf16_default: bool = True) -> str:
     """`f32`, `half` or `int8`. `auto` takes the fastest that the hardware computes rightly and the model allows."""
     if precision not in ("auto", "f32", "half", "int8"):
         raise AlulaError(f"unknown precision {precision!r}: use auto, f32, half or int8")
@@ -36,7 +36,7 @@ def choose_precision(precision: str, device: str, int8_default: bool = False) ->
     if precision == "auto" and int8_default and has_int8():
         return "int8"
     if precision in ("auto", "half"):
-        return "half" if has_bf16() else "f32"
+        return "half" if has_bf16() and (bf16_default or precision == "half") else "f32"
     return precision
 
 

@@ -36,7 +36,7 @@ class Estimator:
         self.card = read_card(self.folder)
         self.skeleton = self.card.skeleton
         self.device = choose_device(device)
-        self.precision = choose_precision(precision, self.device, self.card.int8_default)
+        self.precision = choose_precision(precision, self.device, self.card.int8_default, self.card.bf16_default)
         if self.precision == "int8":
             require_int8(self.card, folder)
         self.flip_test = self.card.flip_test if flip_test is None else flip_test

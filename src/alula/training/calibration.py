@@ -1,4 +1,4 @@
-"""Preparing a model to run in int8, from real crops."""
+"""Preparing a model to run in int8, from real crops, and measuring what int8 and bf16 cost it."""
 
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from alula.formats import load_labels
 from alula.media.sources import load_images
 from alula.metrics.pck import score_keypoints
 from alula.nn.int8 import measure_ranges
+from alula.runtime.cpu import has_bf16
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import read_card, write_card
 from alula.runtime.graphs import load_graph
@@ -23,9 +24,10 @@ TOLERATED_LOSS = 0.005  # of PCK@0.05
 
 
 def calibrate(folder: str | Path, labels: str | Path, val: str | Path | None = None) -> dict[str, float]:
-    """Record int8 ranges in the model's card, and return its PCK@0.05 on `val` (or `labels`) in f32 and in int8.
+    """Record int8 ranges in the model's card, and return its PCK@0.05 on `val` (or `labels`) at each precision.
 
     int8 becomes the model's default only if enough points show that it costs under `TOLERATED_LOSS`.
+    bf16 stops being a default if they show that it costs more. "half" is in the result only on a CPU that has bf16.
     """
     folder = Path(folder)
     card, graph = read_card(folder), load_graph(folder, flip_test=False)
@@ -38,10 +40,12 @@ def calibrate(folder: str | Path, labels: str | Path, val: str | Path | None = N
     write_card(card, folder)
     scores = {
         precision: score_keypoints(checked, *Estimator(folder, "cpu", precision).estimate_labelled(checked))["pck@0.05"]
-        for precision in ("f32", "int8")
+        for precision in ("f32", *["half"] * has_bf16(), "int8")
     }
     enough = np.isfinite(checked.keypoints[..., 0]).sum() >= FEWEST_POINTS
     card.int8_default = bool(enough and scores["f32"] - scores["int8"] < TOLERATED_LOSS)
+    if enough and "half" in scores:
+        card.bf16_default = scores["f32"] - scores["half"] < TOLERATED_LOSS
     write_card(card, folder)
     return scores
 
