@@ -8,10 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from alula.nn.int8 import round_weights
 from alula.runtime.quiet_openvino import ops, ov
-
-# Weights get 7 bits. With 8, a CPU without VNNI overflows as it adds two products in 16.
-_STEPS = 63
 
 
 def to_openvino(graph: nn.Module, example: np.ndarray, shape: Sequence[int]) -> Any:
@@ -28,9 +26,9 @@ def _finish_int8(model: Any) -> Any:
         if node.get_type_name() != "Convolution" or node.input_value(0).get_node().get_type_name() != "FakeQuantize":
             continue
         weights, rounding = node.input_value(1), node.input_value(0).get_node()
-        limit = np.abs(weights.get_node().data).max(axis=(1, 2, 3), keepdims=True).clip(1e-12) * (127 / _STEPS)
-        ends = [ops.constant(end) for end in (-limit, limit, -limit, limit)]
-        node.input(1).replace_source_output(ops.fake_quantize(weights, *ends, 255).output(0))
+        steps, step = round_weights(weights.get_node().data)
+        ends = [ops.constant(end * step) for end in (-127, 127, -127, 127)]
+        node.input(1).replace_source_output(ops.fake_quantize(ops.constant(steps * step), *ends, 255).output(0))
         # Shortcuts read the rounded tensor too, so that a whole residual block stays in int8.
         for reader in rounding.input_value(0).get_target_inputs():
             if reader.get_node().get_type_name() == "FakeQuantize":
