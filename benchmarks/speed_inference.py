@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -19,6 +21,7 @@ import alula
 from alula.core.crops import Preprocessing
 from alula.media.images import read_image
 from alula.nn import ARCHITECTURES
+from alula.pipeline.model import Model
 from alula.runtime.card import Card
 from alula.runtime.detector import DEFAULT_DETECTOR
 from alula.runtime.hub import fetch
@@ -28,6 +31,7 @@ from alula.runtime.weights import build_network, save_model
 from alula.synthetic.stills import render_stills
 
 PHOTOS, PEER_PHOTOS = 350, 25
+ROUNDS = 3
 
 
 def crops(setup: Setup) -> Table:
@@ -41,13 +45,27 @@ def crops(setup: Setup) -> Table:
         loaded, boxes = alula.load(model, "cpu", **options), np.repeat(box, count, 0)
         return milliseconds(lambda: loaded.predict(image, boxes))
 
-    hrnet, peer = setup.hrnet, setup.mmpose("crop")
-    yield versus("HRNet-W32 with flip test, against MMPose", peer["True"], ours(hrnet))
-    yield versus("The same without flip test", peer["False"], ours(hrnet, flip_test=False))
-    yield versus("The same in f32", peer["False"], ours(hrnet, flip_test=False, precision="f32"))
+    hrnet = setup.hrnet
     alula.save_labels(render_stills(setup.folder / "ak", 16, "animal-kingdom"), setup.folder / "ak/labels.json", "coco")
-    alula.calibrate(hrnet, setup.folder / "ak/labels.json")
-    yield versus("HRNet-W32 with flip test, in int8", peer["True"], ours(hrnet, precision="int8"))
+    calibrated = shutil.copytree(hrnet, setup.folder / "hrnet-int8")
+    alula.calibrate(calibrated, setup.folder / "ak/labels.json")
+    works = {
+        "HRNet-W32 with flip test, against MMPose": (hrnet, True, "auto"),
+        "The same without flip test": (hrnet, False, "auto"),
+        "The same in f32": (hrnet, False, "f32"),
+        "HRNet-W32 with flip test, in int8": (calibrated, True, "int8"),
+    }
+    rounds = []  # the machine's speed drifts, so the two sides take turns
+    for _ in range(ROUNDS):
+        peer = setup.mmpose("crop")
+        rounds.append(
+            [(peer[str(flip)], ours(model, flip_test=flip, precision=kind)) for model, flip, kind in works.values()]
+        )
+    yield from (versus(work, *times) for work, times in zip(works, np.median(rounds, axis=0), strict=True))
+
+    pair = [random_model(setup.folder / name, name, {})[1] for name in ("hrnet-w32", "gated-hrnet-w32")]
+    turns = [[milliseconds(partial(model.predict, image, box), 0.3) for model in pair] for _ in range(15)]
+    yield versus("`gated-hrnet-w32`, against `hrnet-w32` on Alula", *np.median(turns, axis=0))
 
     birds = {count: ours("bird", count) for count in (1, 32)}  # before the peers start threads of their own
     onnxruntime.disable_telemetry_events()
@@ -101,16 +119,22 @@ def photos(setup: Setup) -> Table:
         yield versus(work, peer, 1000 * seconds / len(paths))
 
 
+def random_model(folder: Path, name: str, options: dict) -> tuple[torch.nn.Module, Model]:
+    """An architecture with fresh weights, bare and loaded."""
+    height, width = (252, 252) if "dino" in name else (256, 192) if "rmpg" in f"{name}{options}" else (256, 256)
+    spec, skeleton = Preprocessing(width=width, height=height), alula.load_skeleton("animal-kingdom")
+    card = Card(architecture=name, options=options, skeleton=skeleton, preprocessing=spec, decoder="quarter")
+    net = build_network(card).eval().requires_grad_(False)
+    save_model(net, card, folder)
+    return net, alula.load(folder, "cpu")
+
+
 def architectures(setup: Setup) -> Table:
     yield ["Architecture", "Eager PyTorch, f32", "Alula", "Ratio"]
     image, box = np.random.default_rng(0).integers(0, 256, (480, 640, 3), np.uint8), [[100, 80, 400, 380]]
     for index, (name, options) in enumerate([*((name, {}) for name in ARCHITECTURES), ("resnet-50", {"rmpg": [2, 2]})]):
-        height, width = (252, 252) if "dino" in name else (256, 192) if "rmpg" in f"{name}{options}" else (256, 256)
-        spec, skeleton = Preprocessing(width=width, height=height), alula.load_skeleton("animal-kingdom")
-        card = Card(architecture=name, options=options, skeleton=skeleton, preprocessing=spec, decoder="quarter")
-        net, crop = build_network(card).eval().requires_grad_(False), torch.randn(1, 3, height, width)
-        save_model(net, card, setup.folder / f"net{index}")
-        model = alula.load(setup.folder / f"net{index}", "cpu")
+        net, model = random_model(setup.folder / f"net{index}", name, options)
+        crop = torch.randn(1, 3, model.estimator.card.preprocessing.height, model.estimator.card.preprocessing.width)
         eager = milliseconds(lambda net=net, crop=crop: net(crop), 1)
         title = f"`{name}`" + " with RMPG [2,2]" * bool(options)
         yield versus(title, eager, milliseconds(lambda model=model: model.predict(image, box), 1.5))

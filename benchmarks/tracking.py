@@ -168,7 +168,7 @@ def small_scenes(args: argparse.Namespace) -> Iterator[tuple[np.ndarray, np.ndar
 
 
 def recall(args: argparse.Namespace, title: str, samples: Iterator[tuple[np.ndarray, np.ndarray]], count: int) -> None:
-    model = alula.load(args.model)
+    model = alula.load(args.model, precision=args.precision)
 
     def one_pass(image: np.ndarray) -> np.ndarray:
         short, long = sorted(image.shape[:2])
@@ -198,6 +198,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--model", default="bird")
     parser.add_argument("--fly-model", help="a model trained on frames before 500 of formats/sleap/clip.mp4")
+    parser.add_argument("--precision", default="auto", help="for recall")
     parser.add_argument("--peer", action="store_true")
     parser.add_argument("--count", type=int, help="clips of each kind, scenes or photos")
     parser.add_argument("--seed", type=int, default=1000)
