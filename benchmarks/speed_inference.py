@@ -20,6 +20,7 @@ from transformers import DetrImageProcessorPil
 import alula
 from alula.core.crops import Preprocessing
 from alula.media.images import read_image
+from alula.metrics.pck import longer_sides
 from alula.nn import ARCHITECTURES
 from alula.pipeline.model import Model
 from alula.runtime.card import Card
@@ -37,7 +38,7 @@ ROUNDS = 3
 def crops(setup: Setup) -> Table:
     yield ["Work", "Peer", "Alula", "Ratio"]
     labels = alula.load_labels(setup.data / "birds/cub15_val.json")
-    row = np.argsort((labels.boxes[:, 2:] - labels.boxes[:, :2]).max(1))[len(labels) // 2]
+    row = np.argsort(longer_sides(labels))[len(labels) // 2]
     image, box = read_image(labels.images[labels.image_index[row]].path), labels.boxes[[row]]
     np.savez(setup.folder / "given.npz", image=image, box=box)
 

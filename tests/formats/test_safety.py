@@ -27,6 +27,16 @@ class Touch:
         return open, (self.path, "w")
 
 
+def test_column_names_cannot_grow_past_their_pickle(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        group = file.create_group("df_with_missing")
+        table = group.create_dataset("table", data=np.zeros(1, [("index", int), ("values_block_0", float, 2)]))
+        group.attrs["pandas_type"] = "frame_table"
+        table.attrs["values_block_0_kind"] = np.bytes_(pickle.dumps([("x",) * 500] * 500, protocol=0))
+    with pytest.raises(AlulaError, match="pickled"):
+        load_labels(tmp_path / "a.h5")
+
+
 def test_pickles_in_hdf5_are_not_run(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         group = file.create_group("df_with_missing")

@@ -13,7 +13,6 @@ from alula.formats.paths import relative_name
 
 def save_coco(labels: Labels, path: Path) -> None:
     """Write one JSON file that refers to photos where they are. Labelled frames become pictures beside it."""
-
     labels = with_image_files(with_sizes(labels), path)
     ids = image_ids(labels)
     images = [_image_record(image, number, path.parent) for image, number in zip(labels.images, ids, strict=True)]

@@ -56,7 +56,8 @@ def _listed_keys(pickled: bytes) -> list[Key]:
         return isinstance(value, list) and all(isinstance(item, kind) for item in value)
 
     keys = read_pickle(io.BytesIO(bytes(pickled))).value
-    if not (holds(keys, list) and all(holds(key, str) for key in keys)):
+    # A pickle can name one long tuple many times over, and each would be copied.
+    if not (holds(keys, list) and sum(map(len, keys)) <= len(pickled) and all(holds(key, str) for key in keys)):
         raise ValueError("its column names hold pickled objects, which are never loaded")
     return [tuple(key) for key in keys]
 

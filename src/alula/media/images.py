@@ -95,6 +95,13 @@ def to_rgb(pixels: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(pixels)
 
 
+def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Shrink by halves first: as smooth as area averaging, and several times faster."""
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+    return cv2.resize(image, size)
+
+
 def check_size(width: int, height: int, source: object) -> None:
     if width * height > MAX_PIXELS:
         raise AlulaError(f"{source}: {width}x{height} is past the limit of {MAX_PIXELS:,} pixels")
@@ -128,10 +135,3 @@ def _is_deep(image: Image.Image) -> bool:
 
 # Pillow warns at this many pixels and refuses at twice as many. Its default would refuse images within our limit.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-
-
-def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """Shrink by halves first: as smooth as area averaging, and several times faster."""
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
-        image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
-    return cv2.resize(image, size)
