@@ -1,5 +1,6 @@
 """Where cached files live, and writing that never leaves half a file."""
 
+import hashlib
 import os
 import secrets
 from collections.abc import Iterator
@@ -11,6 +12,12 @@ def cache_dir() -> Path:
     """The folder for compiled models and other things that can be made again."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "alula"
     return Path(os.environ.get("ALULA_CACHE") or default)
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's content, in hexadecimal."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
