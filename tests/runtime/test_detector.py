@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 import subprocess
@@ -70,3 +71,17 @@ def test_without_a_network_the_error_says_what_to_do(stills, tmp_path):
     refused = predict("-o", tmp_path / "a")
     assert refused.returncode and "--whole-image" in refused.stderr and "Traceback" not in refused.stderr
     assert predict("-o", tmp_path / "b", "--whole-image").returncode == 0
+
+
+def test_provenance_names_what_runs(other_detector):
+    folder, _ = other_detector
+    digest = hashlib.sha256((folder / "model.safetensors").read_bytes()).hexdigest()
+    local = HubDetector(str(folder), "bird", "cpu", "f32").provenance
+    assert local == {"name": folder.name, "revision": None, "digest": digest, "precision": "f32"}
+    for _ in range(2):  # the second time, the digest is remembered
+        default = HubDetector(DEFAULT_DETECTOR, "bird", "cpu").provenance
+        assert (default["name"], default["revision"][:8], default["digest"][:8]) == (
+            DEFAULT_DETECTOR,
+            "1d5f47bd",
+            "830f5e2e",
+        )

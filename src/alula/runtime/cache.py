@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from alula.core.files import atomic_write, cache_dir
+from alula.core.files import atomic_write, cache_dir, file_digest
 
 MAX_BYTES = 3_000_000_000
+_QUICK_TO_DIGEST = 32_000_000  # bytes
 
 
 def fingerprint(*files: Path) -> str:
@@ -21,6 +22,19 @@ def fingerprint(*files: Path) -> str:
     for path in files:
         digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def weights_digest(path: Path) -> str:
+    """A file's SHA-256. That of a large file is remembered until the file is touched, which spares reading it."""
+    status = path.stat()
+    if status.st_size < _QUICK_TO_DIGEST:
+        return file_digest(path)
+    key = ["digest", str(path.resolve()), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    if (remembered := read_entry(key)) is not None:
+        return remembered.tobytes().hex()
+    digest = file_digest(path)
+    write_entry(key, np.frombuffer(bytes.fromhex(digest), np.uint8))
+    return digest
 
 
 def read_entry(key: Sequence[Any]) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
 from alula.media.images import resize
-from alula.runtime.cache import fingerprint
+from alula.runtime.cache import fingerprint, weights_digest
 from alula.runtime.devices import choose_device, choose_precision
 from alula.runtime.folder import FINDER, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
@@ -28,10 +28,19 @@ class Detector(ABC):
 
     threshold = 0.5
     whole_frame = False  # True where it picks its own scale and needs no tiles
+    name: str
+    revision: str | None = None  # the commit of a hub model
+    _weights: Path
 
     def __init__(self, device: str, precision: str, calibrated: bool = False) -> None:
         self.device = choose_device(device)
         self.precision = choose_precision("auto" if precision == "int8" else precision, self.device, calibrated)
+
+    @property
+    def provenance(self) -> dict[str, str | None]:
+        """What runs: its name, its hub revision (None for a folder or finder), its weights' SHA-256 and precision."""
+        digest = weights_digest(self._weights)
+        return {"name": self.name, "revision": self.revision, "digest": digest, "precision": self.precision}
 
     def scan(self, image: np.ndarray, side: int = 320) -> np.ndarray:
         """Every proposal in an RGB image scaled to about `side` x `side` pixels, as (Q, 6) rows.
@@ -74,6 +83,11 @@ class HubDetector(Detector):
         super().__init__(device, precision, calibrated=name == DEFAULT_DETECTOR)
         self._ranges = read_settings(DEFAULT_RANGES) if self.precision == "int8" else {}
         self._folder = fetch(name, "or do without a detector, with --boxes LABELS or --whole-image")
+        self._weights = self._folder / HUB_WEIGHTS
+        if self._folder == Path(name):
+            self.name = self._folder.resolve().name  # runs get shared, so not where it lies
+        else:
+            self.name, self.revision = name, self._folder.name
         classes = read_settings(self._folder / "config.json").get("id2label", {})
         labels = {label.lower(): int(number) for number, label in classes.items()}
         if category.lower() not in labels:
@@ -107,6 +121,7 @@ class HubDetector(Detector):
 class FinderDetector(Detector):
     """The detector that `alula train` made for a model's own animal."""
 
+    name = "finder"
     threshold = 0.35
     whole_frame = True
 
