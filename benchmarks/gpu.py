@@ -17,7 +17,7 @@ import alula
 from alula.core.crops import Preprocessing
 from alula.runtime.card import Card
 from alula.runtime.estimator import Estimator
-from alula.runtime.weights import build_network, load_network, save_model
+from alula.runtime.pytorch.weights import build_network, load_network, save_model
 
 ARCHITECTURE = "gated-hrnet-w32"
 

@@ -17,7 +17,7 @@ import torch
 from alula.media.images import read_image
 from alula.runtime.estimator import Estimator
 from alula.runtime.importing import import_model
-from alula.runtime.weights import load_network
+from alula.runtime.pytorch.weights import load_network
 
 CONFIGS = [
     "td-hm_hrnet-w32_8xb32-300e_animalkingdom_P3_bird-256x256",

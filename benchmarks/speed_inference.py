@@ -26,9 +26,9 @@ from alula.pipeline.model import Model
 from alula.runtime.card import Card
 from alula.runtime.detector import DEFAULT_DETECTOR
 from alula.runtime.hub import fetch
-from alula.runtime.hub_detector import load_detector
+from alula.runtime.pytorch.hub_detector import load_detector
+from alula.runtime.pytorch.weights import build_network, save_model
 from alula.runtime.quiet_openvino import ov
-from alula.runtime.weights import build_network, save_model
 from alula.synthetic.stills import render_stills
 
 PHOTOS, PEER_PHOTOS = 350, 25

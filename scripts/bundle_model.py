@@ -6,8 +6,8 @@ from pathlib import Path
 
 import alula
 from alula.core.skeleton import BUNDLED_MODELS
+from alula.runtime.card import WEIGHTS, read_card, write_card
 from alula.runtime.estimator import Estimator
-from alula.runtime.folder import WEIGHTS, read_card, write_card
 from alula.training.finish import record_scores
 
 

@@ -13,7 +13,7 @@ from alula.media.sources import load_images
 from alula.nn.int8 import measure_ranges
 from alula.runtime.detector import DEFAULT_DETECTOR, DEFAULT_RANGES, scaled_size
 from alula.runtime.hub import fetch
-from alula.runtime.hub_detector import HubDetectorGraph
+from alula.runtime.pytorch.hub_detector import HubDetectorGraph
 
 PHOTOS = 64  # of each label file
 

@@ -9,8 +9,8 @@ from alula.core.crops import Preprocessing, crop_transforms, cut_crop
 from alula.nn import ARCHITECTURES
 from alula.runtime.card import Card
 from alula.runtime.estimator import Estimator
-from alula.runtime.graphs import pose_graph
-from alula.runtime.weights import build_network, load_network, save_model
+from alula.runtime.pytorch.graphs import pose_graph
+from alula.runtime.pytorch.weights import build_network, load_network, save_model
 
 # Repeats of the same layers only add compile time. test_sizes.py holds these at their full depth.
 SHALLOW = {"modules": [1, 1, 2]}

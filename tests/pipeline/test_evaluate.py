@@ -20,7 +20,7 @@ from alula.pipeline.evaluate import evaluate
 from alula.pipeline.evaluate_files import save_evaluations
 from alula.pipeline.model import load
 from alula.runtime.card import Card
-from alula.runtime.weights import save_model
+from alula.runtime.pytorch.weights import save_model
 
 COLOURS = Skeleton(names=["red", "green", "blue"], edges=[("red", "green")])
 

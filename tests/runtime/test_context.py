@@ -6,7 +6,7 @@ from alula.core.crops import Preprocessing
 from alula.media.images import read_image, write_image
 from alula.runtime.card import Card
 from alula.runtime.context import save_context_plot
-from alula.runtime.weights import build_network, save_model
+from alula.runtime.pytorch.weights import build_network, save_model
 
 TINY = {"width": 20, "blocks": 1, "backbone_width": 8, "modules": [1, 1, 1], "parts": [[0], [1], [2], [3], [4]]}
 

@@ -14,11 +14,12 @@ from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_image
 from alula.media.images import read_image
 from alula.metrics.pck import score_keypoints
 from alula.runtime import cache
+from alula.runtime.card import read_card, write_card
 from alula.runtime.cpu import has_bf16, has_int8
 from alula.runtime.estimator import Estimator
-from alula.runtime.folder import bundled_models, find_model, read_card, write_card
-from alula.runtime.gpu_crops import cut_crops
-from alula.runtime.graphs import load_graph
+from alula.runtime.folder import bundled_models, find_model
+from alula.runtime.pytorch.gpu_crops import cut_crops
+from alula.runtime.pytorch.graphs import load_graph
 from alula.runtime.quiet_openvino import ov
 from alula.runtime.runners import Plan, torch_runner
 

@@ -10,11 +10,11 @@ from typer.testing import CliRunner
 
 from alula import AlulaError, Skeleton, build, load_skeleton
 from alula.cli import app
-from alula.runtime.folder import read_card
-from alula.runtime.graphs import load_graph
+from alula.runtime.card import read_card
 from alula.runtime.importing import import_model
 from alula.runtime.importing.checkpoint import read_checkpoint
-from alula.runtime.weights import load_network
+from alula.runtime.pytorch.graphs import load_graph
+from alula.runtime.pytorch.weights import load_network
 
 CONFIG = """
 import os

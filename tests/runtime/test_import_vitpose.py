@@ -9,10 +9,11 @@ from transformers.models.vitpose.image_processing_pil_vitpose import VitPoseImag
 
 from alula import AlulaError, load_skeleton
 from alula.runtime import importing
+from alula.runtime.card import read_card
 from alula.runtime.estimator import Estimator
-from alula.runtime.folder import find_model, read_card
+from alula.runtime.folder import find_model
 from alula.runtime.importing import import_model
-from alula.runtime.weights import load_network
+from alula.runtime.pytorch.weights import load_network
 
 # As the published models spell them.
 LABELS = [name.title().replace("Left_", "L_").replace("Right_", "R_") for name in load_skeleton("coco").names]

@@ -12,7 +12,7 @@ import torch
 import alula
 from alula.core.labels import ImageRef, Labels
 from alula.media.images import write_image
-from alula.runtime.weights import read_tensors
+from alula.runtime.pytorch.weights import read_tensors
 from alula.training import loop
 from alula.training.recipe import builtin_recipes, load_recipe
 
@@ -28,7 +28,7 @@ TINY = {
 @pytest.fixture
 def unreviewed(monkeypatch):
     """Skips compiling and scoring the finished model."""
-    monkeypatch.setattr("alula.training.api.review", lambda folder, *_: alula.runtime.folder.read_card(folder))
+    monkeypatch.setattr("alula.training.api.review", lambda folder, *_: alula.runtime.card.read_card(folder))
 
 
 def weights(folder):

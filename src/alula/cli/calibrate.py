@@ -10,7 +10,7 @@ def command(
     val: Annotated[Path | None, Option(help="Other labels to measure the cost on.")] = None,
 ) -> None:
     """Prepare a model to run in int8 on the CPU, and check int8 and bf16 against f32."""
-    from alula.runtime.folder import read_card
+    from alula.runtime.card import read_card
     from alula.training.calibration import calibrate
 
     scores = calibrate(model, labels, val)

@@ -12,7 +12,7 @@ def command(
     config: Annotated[Path | None, typer.Option(help="Its MMPose config, if it holds none. Read, never run.")] = None,
 ) -> None:
     """Turn an MMPose or Hugging Face model into one of Alula's."""
-    from alula.runtime.folder import read_card
+    from alula.runtime.card import read_card
     from alula.runtime.importing import import_model
 
     card = read_card(import_model(checkpoint, out, arch, skeleton, config))

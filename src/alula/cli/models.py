@@ -1,6 +1,7 @@
 def command() -> None:
     """List the bundled models, with their sizes, scores and terms."""
-    from alula.runtime.folder import WEIGHTS, bundled_models, find_model, read_card
+    from alula.runtime.card import WEIGHTS, read_card
+    from alula.runtime.folder import bundled_models, find_model
 
     for name in bundled_models():
         folder = find_model(name)

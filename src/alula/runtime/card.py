@@ -1,14 +1,21 @@
-"""The JSON card that describes a model folder."""
+"""The JSON card that describes a model folder, and the names of the files beside it."""
 
+import re
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from alula.core.crops import Preprocessing
-from alula.core.skeleton import Skeleton
+from alula.core.errors import AlulaError
+from alula.core.files import write_text
+from alula.core.settings import read_settings, validate
+from alula.core.skeleton import CARD, Skeleton
 
 FORMAT_VERSION = 1
+WEIGHTS, GRAPH = "model.safetensors", "model.graph.onnx"
+FINDER, FINDER_GRAPH = "finder.safetensors", "finder.graph.onnx"
 
 
 class FinderSpec(BaseModel):
@@ -49,3 +56,20 @@ class Card(BaseModel):
         if self.decoder != "softmax":
             return maps
         return np.exp(maps - maps.max((1, 2), keepdims=True)) * confidence[:, None, None]
+
+
+def read_card(folder: Path) -> Card:
+    data = read_settings(folder / CARD)
+    if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
+        raise AlulaError(f"{folder}: written in model format {version} by a newer Alula; upgrade to open it")
+    return validate(Card, data, folder / CARD)
+
+
+def write_card(card: Card, folder: Path) -> None:
+    text = re.sub(r"\n *(?=[-\d\[\]])", "", card.model_dump_json(indent=1))  # each array of numbers on one line
+    write_text(folder / CARD, text + "\n")
+
+
+def require_int8(card: Card, model: object) -> None:
+    if not card.int8_ranges:
+        raise AlulaError(f"{model}: not calibrated for int8; run `alula calibrate` on it first")

@@ -12,8 +12,9 @@ from alula.media.images import read_image
 from alula.nn.decoding import decode_softmax
 from alula.nn.graph import Normalise
 from alula.nn.hierarchical import HierarchicalNet, context_relations
-from alula.runtime.folder import find_model, read_card
-from alula.runtime.weights import load_network
+from alula.runtime.card import read_card
+from alula.runtime.folder import find_model
+from alula.runtime.pytorch.weights import load_network
 
 
 @torch.no_grad()

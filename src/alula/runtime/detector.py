@@ -13,8 +13,8 @@ from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
 from alula.media.images import resize
 from alula.runtime.cache import fingerprint, weights_digest
+from alula.runtime.card import FINDER, read_card
 from alula.runtime.devices import choose_device, choose_precision
-from alula.runtime.folder import FINDER, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
@@ -68,7 +68,7 @@ class Detector(ABC):
     @cached_property
     def _run(self) -> Callable[[np.ndarray], tuple[np.ndarray, ...]]:
         if self.device != "cpu":
-            from alula.runtime.gpu import TorchGraph
+            from alula.runtime.pytorch.gpu import TorchGraph
 
             return TorchGraph(self._graph(), self.device, half=self.precision == "half")
         from alula.runtime.cpu import CpuGraph
@@ -105,7 +105,7 @@ class HubDetector(Detector):
 
     def _graph(self) -> Any:
         from alula.nn.int8 import round_inputs
-        from alula.runtime.hub_detector import HubDetectorGraph
+        from alula.runtime.pytorch.hub_detector import HubDetectorGraph
 
         graph = HubDetectorGraph(self._folder, self._label, self._processing)
         round_inputs(graph.net, self._ranges)
@@ -135,7 +135,7 @@ class FinderDetector(Detector):
 
     def _graph(self) -> Any:
         from alula.nn.finder import Finder, FinderGraph
-        from alula.runtime.weights import load_weights
+        from alula.runtime.pytorch.weights import load_weights
 
         return FinderGraph(load_weights(Finder(), self._weights))
 

@@ -10,8 +10,8 @@ import numpy as np
 from alula.core.crops import crop_transforms, to_image
 from alula.core.labels import Labels
 from alula.media.sources import load_animals
+from alula.runtime.card import read_card, require_int8
 from alula.runtime.devices import choose_device, choose_precision, describe_device
-from alula.runtime.folder import read_card, require_int8
 from alula.runtime.runners import Job, Plan, Runner, cpu_runner, torch_runner
 
 

@@ -13,10 +13,10 @@ from torch import nn
 
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write, write_text
-from alula.runtime.card import Card
+from alula.runtime.card import Card, read_card, require_int8
 from alula.runtime.conversion import to_openvino
-from alula.runtime.folder import find_model, read_card, require_int8
-from alula.runtime.graphs import load_graph
+from alula.runtime.folder import find_model
+from alula.runtime.pytorch.graphs import load_graph
 from alula.runtime.quiet_openvino import ov
 
 INPUT, OUTPUTS = "crops", ["keypoints", "confidence"]

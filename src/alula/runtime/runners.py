@@ -11,8 +11,7 @@ import numpy as np
 
 from alula.core.crops import cut_crop
 from alula.runtime.cache import fingerprint
-from alula.runtime.card import Card
-from alula.runtime.folder import WEIGHTS
+from alula.runtime.card import WEIGHTS, Card
 
 Job = tuple[np.ndarray, np.ndarray]  # an image, and its crop transforms
 Runner = Callable[[Iterable[Job]], Sequence[np.ndarray]]
@@ -29,13 +28,13 @@ class Plan:
     decoded: bool  # keypoints and confidences, or else maps
 
     def graph(self, flip_test: bool, decoded: bool) -> Any:
-        from alula.runtime.graphs import load_graph
+        from alula.runtime.pytorch.graphs import load_graph
 
         graph = load_graph(self.folder, flip_test, self.precision == "int8")
         return graph if decoded else graph.heatmaps
 
     def flip_graph(self) -> Any:
-        from alula.runtime.graphs import flip_graph
+        from alula.runtime.pytorch.graphs import flip_graph
 
         return flip_graph(self.card, self.decoded)
 
@@ -70,8 +69,8 @@ def cpu_runner(plan: Plan) -> Runner:
 
 
 def torch_runner(plan: Plan, device: str, compile: bool) -> Runner:
-    from alula.runtime.gpu import TorchGraph
-    from alula.runtime.gpu_crops import cut_crops
+    from alula.runtime.pytorch.gpu import TorchGraph
+    from alula.runtime.pytorch.gpu_crops import cut_crops
 
     graph = TorchGraph(plan.graph(plan.flip_test, plan.decoded), device, plan.precision == "half", compile)
     return lambda jobs: graph.map_crops(cut_crops(*job, plan.card.preprocessing, graph.device) for job in jobs)

@@ -18,10 +18,10 @@ from alula.core.skeleton import CARD
 from alula.formats import load_labels
 from alula.formats.grouping import first_split
 from alula.nn.finder import Finder
-from alula.runtime.card import Card, FinderSpec
+from alula.runtime.card import FINDER, Card, FinderSpec, read_card
 from alula.runtime.devices import choose_device, describe_device
-from alula.runtime.folder import FINDER, find_model, read_card
-from alula.runtime.weights import build_network, save_model, write_tensors
+from alula.runtime.folder import find_model
+from alula.runtime.pytorch.weights import build_network, save_model, write_tensors
 from alula.training.checks import check_labels
 from alula.training.choices import choose_skeleton, settle
 from alula.training.finder_task import FinderTask

@@ -11,10 +11,10 @@ from alula.formats import load_labels
 from alula.media.sources import load_images
 from alula.metrics.pck import score_keypoints
 from alula.nn.int8 import measure_ranges
+from alula.runtime.card import read_card, write_card
 from alula.runtime.cpu import has_bf16
 from alula.runtime.estimator import Estimator
-from alula.runtime.folder import read_card, write_card
-from alula.runtime.graphs import load_graph
+from alula.runtime.pytorch.graphs import load_graph
 from alula.training.samples import usable
 
 CROPS = 128

@@ -10,7 +10,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 
 from alula.core.errors import AlulaError
-from alula.runtime.weights import read_tensors, write_tensors
+from alula.runtime.pytorch.weights import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 

@@ -14,9 +14,8 @@ from alula.drawing.plots import plot_curves
 from alula.drawing.sheets import worst_cases
 from alula.lifting.learning import fit_prior
 from alula.metrics.pck import score_keypoints
-from alula.runtime.card import Card
+from alula.runtime.card import Card, write_card
 from alula.runtime.estimator import Estimator
-from alula.runtime.folder import write_card
 from alula.training.recipe import Recipe
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,9 @@ from alula.core.errors import AlulaError
 from alula.core.labels import Labels, Visibility
 from alula.metrics.pck import score_keypoints
 from alula.nn.graph import HeatmapGraph
-from alula.runtime.card import Card
-from alula.runtime.folder import read_card
-from alula.runtime.graphs import pose_graph
-from alula.runtime.weights import load_network
+from alula.runtime.card import Card, read_card
+from alula.runtime.pytorch.graphs import pose_graph
+from alula.runtime.pytorch.weights import load_network
 from alula.training.augment import background_box, half_body_boxes, random_transforms
 from alula.training.degrade import degrade
 from alula.training.images import ImageStore

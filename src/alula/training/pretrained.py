@@ -9,10 +9,10 @@ from torch.nn import functional as F
 from alula.core.errors import AlulaError
 from alula.core.skeleton import Skeleton
 from alula.nn.vit import ViT
-from alula.runtime.folder import WEIGHTS, read_card
+from alula.runtime.card import WEIGHTS, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
 from alula.runtime.importing.vit import vit_tensors
-from alula.runtime.weights import read_tensors
+from alula.runtime.pytorch.weights import read_tensors
 
 BACKBONES = {
     "gated-resnet-18": "timm/resnet18.a1_in1k",

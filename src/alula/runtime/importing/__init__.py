@@ -13,7 +13,7 @@ from alula.runtime.hub import fetch, is_hub_id
 from alula.runtime.importing.foreign import ForeignModel, keep_outputs
 from alula.runtime.importing.huggingface import read_vitpose
 from alula.runtime.importing.mmpose import read_mmpose
-from alula.runtime.weights import build_network, save_model
+from alula.runtime.pytorch.weights import build_network, save_model
 
 
 def import_model(

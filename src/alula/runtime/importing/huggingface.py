@@ -9,7 +9,7 @@ from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
 from alula.runtime.importing.foreign import ForeignModel, rename
 from alula.runtime.importing.vit import join_layers, vit_tensors
-from alula.runtime.weights import read_tensors
+from alula.runtime.pytorch.weights import read_tensors
 
 _HEAD_NAMES = [
     (r"head\.deconv1", "neck.deconv.0"),

@@ -11,8 +11,7 @@ from torch import Tensor, nn
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
 from alula.nn import build
-from alula.runtime.card import Card
-from alula.runtime.folder import WEIGHTS, read_card, write_card
+from alula.runtime.card import WEIGHTS, Card, read_card, write_card
 
 Net = TypeVar("Net", bound=nn.Module)
 

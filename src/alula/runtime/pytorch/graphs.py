@@ -6,9 +6,8 @@ from torch import nn
 
 from alula.nn.graph import Decoder, FlipAverage, HeatmapGraph, PoseGraph
 from alula.nn.int8 import round_inputs
-from alula.runtime.card import Card
-from alula.runtime.folder import read_card
-from alula.runtime.weights import load_network
+from alula.runtime.card import Card, read_card
+from alula.runtime.pytorch.weights import load_network
 
 
 def pose_graph(net: nn.Module, card: Card, flip_test: bool = False) -> PoseGraph:
