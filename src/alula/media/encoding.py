@@ -1,5 +1,9 @@
 """Writing overlay videos that keep their source's timing."""
 
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 from typing import Self
@@ -13,12 +17,17 @@ _TICK = Fraction(1, 90_000)
 
 
 class VideoWriter:
-    """Writes H.264 that browsers play, with each frame at the time given. Use it in a `with` block."""
+    """Writes H.264 that browsers play, with each frame at the time given. Use it in a `with` block.
+
+    A full disk, or any other refusal by the system, is raised as a plain `OSError`.
+    """
 
     def __init__(self, path: str | Path, quality: int = 23) -> None:
         """`quality` is x264's constant rate factor: lower is better and larger."""
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        self._container = av.open(str(Path(path).absolute()), "w", options={"movflags": "faststart"})
+        self._path = str(Path(path).absolute())
+        with self._plain_errors():
+            self._container = av.open(self._path, "w", options={"movflags": "faststart"})
         self._options = {"crf": str(quality), "preset": "superfast", "bf": "0", "g": "60"}
         self._stream: VideoStream | None = None
         self._held: av.Packet | None = None
@@ -39,20 +48,34 @@ class VideoWriter:
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts = self._last = max(round(time / _TICK), self._last + 1)
         frame.time_base = _TICK
-        self._mux(self._stream.encode(frame))
+        with self._plain_errors():
+            self._mux(self._stream.encode(frame))
 
     def close(self) -> None:
-        with self._container:
-            if self._stream is not None:
-                self._mux(self._stream.encode(None))
-                self._stream = None
+        stream, self._stream = self._stream, None
+        with self._plain_errors(), self._container:
+            if stream is not None:
+                self._mux(stream.encode(None))
                 self._release()
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self.close()
+        else:
+            with suppress(OSError, av.FFmpegError):  # the first failure is the one to report
+                self.close()
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            if error.errno not in errno.errorcode:
+                raise
+            raise OSError(error.errno, os.strerror(error.errno), self._path) from None
 
     def _mux(self, packets: list[av.Packet]) -> None:
         # A packet is held until the next one gives its duration. The last lasts as long as the one before it.

@@ -1,5 +1,6 @@
 """Telling photos from videos, and loading the images that labels refer to."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,19 +9,23 @@ import numpy as np
 
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
-from alula.media.images import read_image
+from alula.media.images import IMAGE_SUFFIXES, read_image
+from alula.media.sequences import numbered_frames
+from alula.media.stacks import is_stack
+from alula.media.video import pixel_stretch, read_chosen
 
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2", ".avif"}
-)
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".asf"}
-    | {".flv", ".3gp", ".ogv", ".mxf", ".h264", ".mjpeg", ".mjpg"}
+    | {".flv", ".3gp", ".ogv", ".mxf", ".mod", ".tod", ".vob", ".dv", ".m2t", ".m2v"}
+    | {".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg"}
 )
 
 
 def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES
+    """Whether this is a video, a stack, an animation or a folder of numbered frames. Never raises."""
+    if os.path.isdir(path):
+        return bool(numbered_frames(path))
+    return path.suffix.lower() in VIDEO_SUFFIXES or is_stack(path)
 
 
 def load_images(refs: Sequence[ImageRef]) -> Iterator[tuple[int, np.ndarray]]:
@@ -32,8 +37,6 @@ def load_images(refs: Sequence[ImageRef]) -> Iterator[tuple[int, np.ndarray]]:
         else:
             yield position, matching(ref, read_image(ref.path, ref.data))
     for path, positions in videos.items():
-        from alula.media.video import read_chosen
-
         for frame in read_chosen(path, positions):
             for position in positions[frame.index]:
                 yield position, matching(refs[position], frame.image)
@@ -51,11 +54,17 @@ def matching(ref: ImageRef, image: np.ndarray) -> np.ndarray:
     """`image`, unless its labels were made at another size or rotation and would land in the wrong place."""
     height, width = image.shape[:2]
     if ref.width and ref.height and (ref.width, ref.height) != (width, height):
-        hint = " (was it labelled without its rotation?)" if (ref.height, ref.width) == (width, height) else ""
+        hint = ""
+        if (ref.height, ref.width) == (width, height):
+            hint = " (was it labelled without its rotation?)"
+        elif ref.data is None and pixel_stretch(ref.path) != (1, 1):
+            hint = " (was it labelled on its stored pixels, which are not square?)"
         raise AlulaError(f"{ref.path}: is {width}x{height} upright, but its labels say {ref.width}x{ref.height}{hint}")
     return image
 
 
 def is_frame(image: ImageRef) -> bool:
-    """Whether the image lies in a video or a label file, rather than in a file of its own."""
-    return image.data is not None or (image.frame is not None and image.path.suffix.lower() not in IMAGE_SUFFIXES)
+    """Whether the image lies in a video, a stack or a label file, rather than in a file of its own."""
+    if image.data is not None:
+        return True
+    return image.frame is not None and (image.path.suffix.lower() not in IMAGE_SUFFIXES or is_stack(image.path))
