@@ -14,7 +14,8 @@ import numpy as np
 
 import alula
 from alula.core.boxes import box_centres, box_sizes, boxes_from
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import Visibility
 from alula.drawing.sheets import label_sheet
 from alula.media.sources import load_images
 from alula.metrics.pck import longer_sides, pck, relative_errors

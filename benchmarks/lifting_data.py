@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
+from alula.formats.assemble import assemble
 from alula.lifting.joints import bone_lengths
 
 PROXIES = ("reprojection", "symmetry", "bone CV")
@@ -123,7 +125,7 @@ def as_labels(skeleton: Skeleton, keypoints: np.ndarray) -> Labels:
     count = len(keypoints)
     images = [ImageRef(Path(f"{index}.jpg")) for index in range(count)]
     visibility = np.where(np.isnan(keypoints[..., 0]), Visibility.UNLABELLED, Visibility.VISIBLE)
-    return Labels(skeleton, images, np.arange(count), keypoints, visibility, np.full((count, 4), np.nan))
+    return assemble(skeleton, images, np.arange(count), keypoints, visibility, np.full((count, 4), np.nan))
 
 
 def proxy_metrics(

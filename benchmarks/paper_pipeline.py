@@ -27,7 +27,7 @@ def main() -> None:
         for method in ("paper", "anatomical"):
             lifted[method] = alula.lift(result.keypoints, "animal-kingdom", result.confidence, method)
         for method, xyz in lifted.items():
-            error = errors(xyz, truth.extras["xyz"])
+            error = errors(xyz, truth.xyz)
             print(f"3D error, {method}: {np.nanmean(error):.3f} over {np.isfinite(error).sum()} birds")
 
 

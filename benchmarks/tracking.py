@@ -56,7 +56,7 @@ Tracks = dict[int, Animals]
 
 
 def tracks_of(labels: Labels) -> Tracks:
-    columns = labels.extras["track"], labels.filled_boxes(), labels.keypoints
+    columns = labels.track, labels.filled_boxes(), labels.keypoints
     frames = zip(labels.images, labels.rows_by_image(), strict=True)
     return {image.frame: Animals(*(column[rows] for column in columns)) for image, rows in frames if len(rows)}
 

@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from alula.analysis.wingbeat import Bout, wingbeats
 from alula.core.boxes import box_centres
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.core.skeleton import load_skeleton
 from alula.pipeline.analyze import analyze
 from alula.pipeline.options import Options

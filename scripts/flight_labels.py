@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from alula import load_labels, save_labels
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.formats.grouping import keep_animals
 
 WINGTIPS = Path(__file__).with_name("flight_wingtips.json")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import Visibility
 from alula.formats import load_labels, save_labels
 from alula.media.images import read_image
 from alula.synthetic.stills import render_stills
@@ -41,9 +42,9 @@ def main() -> None:
     labels = render_stills(args.out / "images", args.count, backgrounds=backgrounds)
     # CUB marks the middle of whatever shows of a spread wing, so a covered centre is no example of a hidden wing.
     wings = np.isin(labels.skeleton.names, ["left_wing", "right_wing"])
-    unclear = labels.extras["flying"][:, None] & wings & (labels.visibility == Visibility.OCCLUDED)
+    unclear = (labels.animal_class == "flying bird")[:, None] & wings & (labels.visibility == Visibility.OCCLUDED)
     labels.visibility[unclear], labels.keypoints[unclear] = Visibility.UNLABELLED, np.nan
-    rounded = replace(labels, keypoints=labels.keypoints.round(1), boxes=labels.boxes.round(1), extras={})
+    rounded = replace(labels, keypoints=labels.keypoints.round(1), boxes=labels.boxes.round(1), animal_class=None)
     save_labels(rounded, args.out / "renders_train.json", "coco")
 
 

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef
 from alula.core.skeleton import load_skeleton
+from alula.formats.assemble import assemble
 from alula.formats.run import Source, save_run
 from alula.formats.table import save_table
 from alula.synthetic.bird import Bird
@@ -37,7 +38,7 @@ def make_run(tmp_path):
         if times is not None:
             images = [ImageRef(tmp_path / name, index, time=time) for index, time in enumerate(times)]
         flat = points.reshape(frames * birds, len(skeleton), points.shape[-1])
-        labels = Labels(
+        labels = assemble(
             skeleton,
             images,
             np.repeat(np.arange(frames), birds),
@@ -45,9 +46,10 @@ def make_run(tmp_path):
             np.full(flat.shape[:2], 2),
             np.full((len(flat), 4), np.nan),
             np.broadcast_to(confidence, flat.shape[:2]),
-            {"track": np.tile(np.arange(birds), frames)},
+            track=np.tile(np.arange(birds), frames),
+            **({"xyz": flat} if flat.shape[-1] == 3 else {}),
         )
-        save_table(labels, tmp_path / "poses.csv", flat if flat.shape[-1] == 3 else None, names)
+        save_table(labels, tmp_path / "poses.csv", names)
         save_run(tmp_path, skeleton, {}, [Source(name=name) for name in dict.fromkeys(names)])
         return tmp_path
 

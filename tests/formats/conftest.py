@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from alula.core.labels import ImageRef, Visibility
+from alula.core.labels import ImageRef
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.assemble import assemble, track_columns
 from alula.media.encoding import VideoWriter
@@ -29,7 +30,7 @@ def random_labels(tmp_path):
         visibility[:, 0] = Visibility.VISIBLE
         boxes = np.hstack([rng.uniform(0, 10, (7, 2)), rng.uniform(30, 47, (7, 2))])
         tracks = track_columns(["Ada", "Bo"], [0, 1, 1, 0, 1, 0, 1])
-        return assemble(MOUSE, images, index, rng.uniform(0, 47, (7, 4, 2)), visibility, boxes, extras=tracks)
+        return assemble(MOUSE, images, index, rng.uniform(0, 47, (7, 4, 2)), visibility, boxes, **tracks)
 
     return make
 
@@ -44,5 +45,4 @@ def video_predictions(tmp_path):
     rng = np.random.default_rng(0)
     images = [ImageRef(path, frame, 64, 48, video=path.name, time=frame / 10) for frame in range(6)]
     points, confidence = rng.uniform(0, 47, (7, 4, 2)).round(2), rng.uniform(0.1, 1, (7, 4)).round(2)
-    extras = {"track": [0, 3, 3, 0, 3, 0, 3]}
-    return assemble(MOUSE, images, [1, 1, 2, 4, 4, 5, 5], points, confidence=confidence, extras=extras)
+    return assemble(MOUSE, images, [1, 1, 2, 4, 4, 5, 5], points, confidence=confidence, track=[0, 3, 3, 0, 3, 0, 3])

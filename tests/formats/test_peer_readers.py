@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.formats import load_labels, save_labels
 from alula.formats.converting import convert_labels
 from alula.formats.run import Source, save_run
@@ -20,7 +20,7 @@ from alula.media.sources import load_images
 
 def test_labels_as_results_score_one_in_pycocotools(random_labels, tmp_path):
     labels = random_labels()
-    labels.extras["id"] = np.arange(7)  # an id of 0 is never matched
+    labels.id = np.arange(7)  # an id of 0 is never matched
     truth = COCO(str(save_labels(labels, tmp_path / "truth.json")))
     scoring = COCOeval(truth, truth.loadRes(str(save_labels(labels, tmp_path / "r.json", "coco-results"))), "keypoints")
     scoring.params.kpt_oks_sigmas = np.full(4, 0.05)
@@ -38,7 +38,7 @@ def test_movement_opens_a_converted_run(video_predictions, tmp_path, format, nam
     path = convert_labels(run, tmp_path / name, format).path
     data = (load_poses.from_dlc_file if format == "dlc" else load_poses.from_sleap_file)(path)
     position = data.position.values.transpose(0, 3, 2, 1)
-    places = labels.image_index, (labels.extras["track"] > 0).astype(int)
+    places = labels.image_index, (labels.track > 0).astype(int)
     assert position.shape == (6, 2, 4, 2)
     assert_allclose(position[places], labels.keypoints, atol=1e-4)
     assert_allclose(data.confidence.values.transpose(0, 2, 1)[places], labels.confidence, atol=1e-4)
@@ -79,7 +79,7 @@ def test_we_read_what_pandas_writes(tmp_path, layout, index):
     pd.DataFrame(values, index, columns).to_hdf(tmp_path / "t.h5", key="tracks", format=layout)
     labels = load_labels(tmp_path / "t.h5")
     assert labels.skeleton.names == ["鼻", "ear"]
-    assert list(labels.extras["track_name"]) == ["b", "a", "b", "a"]
+    assert list(labels.track_name) == ["b", "a", "b", "a"]
     assert_array_equal(np.dstack([labels.keypoints, labels.confidence]).ravel(), values.ravel())
     assert labels.images[1].frame == 1 or labels.images[1].path == tmp_path / "labeled-data/v/é.png"
 
@@ -100,5 +100,5 @@ def test_real_sleap_tracks(shared_data, name):
     path = shared_data / "formats" / "sleap" / name
     labels, expected = load_labels(path), sleap_io.load_slp(str(path), open_videos=False).numpy()
     frames = np.array([image.frame for image in labels.images])[labels.image_index]
-    assert_allclose(labels.keypoints, expected[frames, labels.extras["track"]], atol=1e-3)
+    assert_allclose(labels.keypoints, expected[frames, labels.track], atol=1e-3)
     assert labels.images[0].path == path.with_name("clip.mp4")

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import savemat
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels, load_predictions, save_labels
 from alula.formats.converting import convert_labels
@@ -115,7 +115,7 @@ def test_mpii_records_agree_with_its_matlab_file(tmp_path):
     ]
     savemat(tmp_path / "mpii.mat", {"RELEASE": {"annolist": entries, "img_train": [1, 1, 0]}})
     release = load_labels(tmp_path / "mpii.mat")
-    assert list(release.extras["split"]) == ["train", "test", "test"]
+    assert list(release.split) == ["train", "test", "test"]
     assert release.visibility[0, [0, 3, 9]].tolist() == [U, OCC, V]
     assert release.keypoints[0, 9].tolist() == [695, 107]
 
@@ -125,12 +125,12 @@ def test_mpii_records_agree_with_its_matlab_file(tmp_path):
     records = load_labels(write(tmp_path / "a.json", [record | {"scale": 3.021046, "center": [594, 257]}]))
     assert_array_equal(records.keypoints[0], release.keypoints[0])
     assert_allclose(records.boxes[0], release.boxes[0])
-    assert_allclose([records.extras["head_size"][0], release.extras["head_size"][0]], 0.6 * np.hypot(79, 98), 1e-6)
+    assert_allclose([records.head_size[0], release.head_size[0]], 0.6 * np.hypot(79, 98), 1e-6)
 
     quoted = record | {"joints_vis": (points[:, 0] > 0).astype(int).astype(str).tolist(), "scale": "3.021046"}
     quoted = load_labels(write(tmp_path / "b.json", [quoted | {"center": ["594", "257"]}]))
     assert_array_equal(quoted.visibility, records.visibility)
-    assert_allclose(quoted.extras["head_size"], records.extras["head_size"])
+    assert_allclose(quoted.head_size, records.head_size)
 
 
 @pytest.mark.parametrize(("axes", "states", "name"), [((2, 1, 0), [V, OCC], "im0002"), ((1, 2, 0), [U, V], "im00002")])
@@ -174,7 +174,7 @@ def test_sleap_predictions_are_not_taken_for_labels(tmp_path):
     frames = [sleap_io.LabeledFrame(video, 0, [guess, fixed]), sleap_io.LabeledFrame(video, 1, [other])]
     sleap_io.save_slp(sleap_io.Labels(frames), str(path := tmp_path / "a.slp"))
     labels = load_labels(path)
-    assert (labels.visibility.tolist(), len(labels.images), labels.confidence) == ([[V, H]], 1, None)
+    assert (labels.visibility.tolist(), len(labels.images), labels.has_confidence) == ([[V, H]], 1, False)
     assert load_labels(path, predictions=True).keypoints[:, 0, 0].tolist() == [5, 2]
     assert "1 predictions were left out" in convert_labels(path, tmp_path / "a.json", "coco").notes[0]
     assert len(load_labels(convert_labels(path, tmp_path / "b.slp", "sleap").path)) == 1
@@ -185,7 +185,7 @@ def test_cvat_tracks_and_grouped_points(tmp_path):
     shape = '<skeleton frame="{}"><points label="a" points="1,2" occluded="1" outside="{}"/></skeleton>'
     track = f'<annotations><track id="4">{shape.format(3, 0)}{shape.format(4, 1)}</track></annotations>'
     labels = load_labels(write(tmp_path / "video.xml", track))
-    assert (labels.visibility.tolist(), labels.extras["track"].tolist(), labels.images[0].frame) == ([[OCC]], [4], 3)
+    assert (labels.visibility.tolist(), labels.track.tolist(), labels.images[0].frame) == ([[OCC]], [4], 3)
     points = "".join(f'<points label="{name}" points="{x},0" group_id="{x // 2}"/>' for x, name in enumerate("abba", 2))
     labels = load_labels(
         write(tmp_path / "photos.xml", f'<annotations><image name="a.jpg">{points}</image></annotations>')
@@ -195,7 +195,7 @@ def test_cvat_tracks_and_grouped_points(tmp_path):
 
 def test_yolo_splits_stay_apart(random_labels, tmp_path):
     labels = random_labels()
-    labels.extras["split"] = np.where(labels.image_index < 3, "train", "val")
+    labels.split = np.where(labels.image_index < 3, "train", "val")
     folder = save_labels(labels, tmp_path / "yolo", "yolo")
     assert [len(load_labels(folder, split=split)) for split in ("train", "val")] == [3, 4]
     with pytest.raises(AlulaError, match="no split named val"):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.core.skeleton import load_skeleton
 from alula.formats import load_labels, load_predictions, save_labels
 from alula.formats.assemble import assemble
@@ -38,14 +38,14 @@ def test_labels_lose_only_what_the_format_cannot_hold(random_labels, tmp_path, f
     assert back.skeleton.names == labels.skeleton.names
     assert back.skeleton.pairs == labels.skeleton.pairs
     assert len(back.images) == 5
-    assert back.confidence is None
+    assert not back.has_confidence
     assert_array_equal(brightness(back), labels.image_index)
     assert_allclose(back.keypoints, labels.keypoints, atol=0.01)
     assert_array_equal(back.visibility, np.array(states)[labels.visibility])
     if boxes:
         assert_allclose(back.boxes, labels.boxes, atol=0.06)
     if names:
-        assert_array_equal(back.extras["track_name"], labels.extras["track_name"])
+        assert_array_equal(back.track_name, labels.track_name)
         assert back.skeleton.edges == labels.skeleton.edges
 
 
@@ -55,12 +55,16 @@ def test_predictions_keep_frames_tracks_and_confidence(video_predictions, tmp_pa
     assert_array_equal(back.image_index, video_predictions.image_index)
     assert_allclose(back.keypoints, video_predictions.keypoints)
     assert_allclose(back.confidence, video_predictions.confidence)
-    assert_array_equal(back.extras["track"] > 0, video_predictions.extras["track"] > 0)
+    assert_array_equal(back.track > 0, video_predictions.track > 0)
 
 
 @pytest.mark.parametrize("format", ["coco", "dlc", "yolo"])
 def test_labelled_frames_become_the_right_pictures(video_predictions, tmp_path, format):
-    back = load_labels(save_labels(replace(video_predictions, confidence=None), tmp_path / "out", format))
+    back = load_labels(
+        save_labels(
+            replace(video_predictions, confidence=video_predictions.confidence * np.nan), tmp_path / "out", format
+        )
+    )
     assert {image.path.suffix for image in back.images} == {".png"}
     assert_array_equal(brightness(back), video_predictions.image_index)
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from alula.cli import app
 from alula.core.errors import AlulaError
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats import FORMATS, load_labels, save_labels
 from alula.formats.converting import convert_labels

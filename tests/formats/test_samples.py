@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.formats import load_labels, load_predictions, save_labels
 from alula.media.sources import load_images
 
@@ -40,7 +40,7 @@ def test_cub(samples):
     assert labels.keypoints[0, 1].tolist() == [282, 154]
     assert labels.visibility[0, 2] == Visibility.HIDDEN
     assert labels.boxes[0].tolist() == [139, 30, 292, 294]
-    assert len(load_labels(samples / "CUB_200_2011", split="train")) == (labels.extras["split"] == "train").sum()
+    assert len(load_labels(samples / "CUB_200_2011", split="train")) == (labels.split == "train").sum()
 
 
 def test_both_forms_of_animal_kingdom_agree(samples):
@@ -55,7 +55,7 @@ def test_both_forms_of_animal_kingdom_agree(samples):
 def test_crowdpose_and_its_detector_boxes(samples):
     truth = load_labels(samples / "crowdpose" / "test_crowdpose.json")
     boxes = load_predictions(samples / "crowdpose" / "test_crowdpose_det_AP_40.json", truth)
-    assert truth.extras["crowd_index"][0] == 0.33
+    assert truth.crowd_index[0] == 0.33
     assert boxes.images[boxes.image_index[0]].id == 106848
     assert_allclose(boxes.boxes[0], [120.366, 30.522, 364.509, 359.466], atol=1e-3)
 

@@ -32,7 +32,7 @@ def test_a_round_trip_loses_nothing(tmp_path, name):
     labels = make_labels(tmp_path, 20)
     save_table(labels, tmp_path / name)
     back = load_table(tmp_path / name)
-    assert back.images == labels.images and back.skeleton.names == SKELETON.names and back.confidence is None
+    assert back.images == labels.images and back.skeleton.names == SKELETON.names and not back.has_confidence
     for field in ("image_index", "keypoints", "visibility", "boxes"):
         np.testing.assert_array_equal(getattr(back, field), getattr(labels, field))
 
@@ -65,7 +65,7 @@ def test_a_table_from_a_spreadsheet_reads_like_the_clean_one(tmp_path, saved):
     (tmp_path / "a.csv").write_bytes(saved.encode())
     labels = load_table(tmp_path / "a.csv")
     np.testing.assert_array_equal(labels.keypoints, [[[1.5, 2], [np.nan] * 2], [[np.nan] * 2, [5, 6.25]]])
-    assert [image.frame for image in labels.images] == [3] and labels.extras["track"].tolist() == [0, 1]
+    assert [image.frame for image in labels.images] == [3] and labels.track.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(

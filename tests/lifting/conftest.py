@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
+from alula.formats.assemble import assemble
 from alula.synthetic.bird import Bird
 from alula.synthetic.postures import random_flying, random_perched
 from alula.synthetic.species import random_species
@@ -79,7 +81,7 @@ class Stage:
         keypoints = xyz[..., :2] + self.rng.normal(0, noise, xyz[..., :2].shape)
         images = [ImageRef(Path(f"{index}.jpg"), width=1000, height=1000) for index in range(count)]
         visibility = np.full(xyz.shape[:2], Visibility.VISIBLE, np.int8)
-        return Labels(skeleton, images, np.arange(count), keypoints, visibility, np.full((count, 4), np.nan))
+        return assemble(skeleton, images, np.arange(count), keypoints, visibility, np.full((count, 4), np.nan))
 
     @staticmethod
     def error(estimate, truth):

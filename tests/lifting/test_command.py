@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 from alula import AlulaError, Skeleton, load_labels, load_skeleton, save_labels
 from alula.cli import app
-from alula.core.labels import ImageRef, Visibility
+from alula.core.labels import ImageRef
+from alula.core.poses import Visibility
 from alula.lifting import lift
 from alula.pipeline.lift import lift_file, lift_labels
 
@@ -67,6 +68,6 @@ def test_each_track_of_a_video_is_fitted_on_its_own(stage):
     labels.images = [ImageRef(Path("clip.mp4"), frame, time=frame / 50) for frame in range(10)]
     labels.image_index = np.arange(20) // 2
     np.testing.assert_allclose(lift_labels(labels), lift(labels.keypoints, BIRD), atol=0.01)
-    labels.extras["track"] = np.arange(20) % 2
+    labels.track = np.arange(20) % 2
     expected = lift(labels.keypoints[1::2], BIRD, times=np.arange(10) / 50)
     np.testing.assert_allclose(lift_labels(labels)[1::2], expected, atol=0.01)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from alula import Skeleton, load_labels
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.lifting import lift
 from alula.lifting.learning import fit_prior
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from scipy.stats import mannwhitneyu
 
-from alula.core.labels import ImageRef, Visibility
+from alula.core.labels import ImageRef
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.assemble import assemble
 from alula.metrics.confidence import auroc, calibration

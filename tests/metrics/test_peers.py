@@ -89,15 +89,13 @@ def test_crowdpose_sample(shared_data):
 def test_rescoring_and_nms(shared_data):
     folder = shared_data / "people/scoring"
     poses = load_predictions(folder / "example_coco_preds.json", load_labels(folder / "example_coco_val.json"))
-    poses = poses.select(np.repeat(np.flatnonzero(poses.extras["score"] > 0.1), 5))
+    poses = poses.select(np.repeat(np.flatnonzero(poses.score > 0.1), 5))
     shifts = np.arange(len(poses))[:, None] % 5 * 4
     poses.keypoints[..., 0] += shifts
     poses.confidence += shifts / 1000
-    poses = replace(
-        poses, boxes=poses.filled_boxes(), extras={"score": rescore(poses.extras["score"], poses.confidence)}
-    )
+    poses = replace(poses, boxes=poses.filled_boxes(), score=rescore(poses.score, poses.confidence))
     kept = without_duplicates(poses, Preprocessing(width=192, height=256))
-    ours = sorted(zip([kept.images[index].id for index in kept.image_index], kept.extras["score"], strict=True))
+    ours = sorted(zip([kept.images[index].id for index in kept.image_index], kept.score, strict=True))
     assert len(poses) / 5 < len(kept) < len(poses)
     np.testing.assert_allclose(ours, ANSWERS["ranked"], atol=1e-6)
 

@@ -144,7 +144,7 @@ def test_a_home_made_coco_file_scores_an_ap_of_one_against_itself(tmp_path):
     [result] = evaluate(tmp_path / "labels.json", predictions=[tmp_path / "labels.json"])
     assert (result.scores["ap"], result.scores["ar"]) == pytest.approx((1, 1))
     assert min(result.scores.values()) >= 0
-    assert result.poses.extras["category_id"].tolist() == [0, 0, 0]
+    assert result.poses.category_id.tolist() == [0, 0, 0]
 
 
 def test_no_predictions_score_zero(labels, tmp_path):
@@ -158,7 +158,7 @@ def test_no_predictions_score_zero(labels, tmp_path):
 
 
 def test_only_the_held_out_split_is_scored(labels, model):
-    labels.extras["split"] = np.repeat(["train", "test"], [6, 2])
+    labels.split = np.repeat(["train", "test"], [6, 2])
     assert len(evaluate(labels, [model])[0].truth) == 2
 
 

@@ -3,7 +3,7 @@ from itertools import count, islice
 import numpy as np
 import pytest
 
-from alula.formats.rows import State
+from alula.core.poses import State
 from alula.pipeline.moments import Moment, Sighting
 from alula.pipeline.refine import MAX_GAP, refine, smooth_track
 from alula.pipeline.threads import ahead

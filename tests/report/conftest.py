@@ -3,9 +3,9 @@ import shutil
 import numpy as np
 import pytest
 
+from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
-from alula.formats import rows
-from alula.formats.run import FRAMES, POSES, save_run
+from alula.formats.run import FRAMES, POSES, rows, save_run
 from alula.report import write_report
 
 SKELETON = Skeleton(names=["left_eye", "right_eye", "<i>tail</i>"], edges=[("left_eye", "<i>tail</i>")])
@@ -29,14 +29,15 @@ def make_report(tmp_path):
         found = track >= 0
         xyz = np.tile(SHAPE, (len(table), 1, 1))
         confidence = np.tile(confidence[:, None], 3)
-        state = rows.states_from(xyz, confidence)
-        animals = rows.Animals(source, frame, time, track, xyz[..., :2], confidence, state, xyz * (solid or np.nan))
+        boxes = np.where(found[:, None], [10, 10, 70, 70], np.nan)
+        keys = {"source": source, "frame": frame, "time": time, "track": track}
+        poses = Poses(xyz[..., :2], confidence, boxes, SKELETON, xyz=xyz * (solid or np.nan), **keys)
         with (tmp_path / POSES).open("w", encoding="utf-8", newline="") as file:
             rows.write_header(file, rows.POSE_COLUMNS)
-            rows.write_poses(file, animals.select(found), SKELETON.names)
+            rows.write_poses(file, poses.select(found))
         with (tmp_path / FRAMES).open("w", encoding="utf-8", newline="") as file:
             rows.write_header(file, rows.FRAME_COLUMNS)
-            rows.write_frames(file, source, frame, time, track, np.where(found[:, None], [10, 10, 70, 70], np.nan))
+            rows.write_frames(file, source, frame, time, track, boxes)
         save_run(tmp_path, SKELETON, {"model": "<u>bird</u>"}, sources)
         return write_report(tmp_path)
 

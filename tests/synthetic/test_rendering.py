@@ -4,7 +4,7 @@ import pytest
 
 from alula import AlulaError, load_skeleton
 from alula.core.boxes import box_iou, box_sizes
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 from alula.media.images import read_image
 from alula.media.video import read_frames
 from alula.synthetic.bird import Bird
@@ -96,7 +96,7 @@ def test_a_flock_crosses_arrives_and_leaves(tmp_path):
     assert np.isnan(truth.boxes[0, 4]).all()
     assert any(np.triu(box_iou(boxes, boxes), 1)[:3, :3].max() > 0.1 for boxes in truth.boxes)
     assert (truth.visibility[np.abs(truth.keypoints[..., 0] - 160) < 8] == Visibility.OCCLUDED).all()
-    assert np.bincount(truth.labels("flock.mp4").extras["track"]).tolist() == truth.present.sum(0).tolist()
+    assert np.bincount(truth.labels("flock.mp4").track).tolist() == truth.present.sum(0).tolist()
 
 
 def test_stills_repeat_with_their_seed_and_use_the_backgrounds(tmp_path):

@@ -6,7 +6,8 @@ import torch
 
 from alula import Skeleton, load_labels
 from alula.core.crops import Preprocessing
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef
+from alula.formats.assemble import assemble
 from alula.media.images import write_image
 from alula.nn.decoding import decode_softmax
 from alula.runtime.card import Card
@@ -25,7 +26,7 @@ def labelled(images, keypoints, names=("left_eye", "right_eye", "nose")):
     visibility, boxes = np.full((count, len(names)), 2, np.int8), np.tile([30.0, 30, 90, 90], (count, 1))
     skeleton = Skeleton(names=list(names))
     return join(
-        [Labels(skeleton, images, np.arange(count), np.tile(keypoints, (count, 1, 1)), visibility, boxes)], skeleton
+        [assemble(skeleton, images, np.arange(count), np.tile(keypoints, (count, 1, 1)), visibility, boxes)], skeleton
     )
 
 

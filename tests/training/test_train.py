@@ -10,7 +10,8 @@ import pytest
 import torch
 
 import alula
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef
+from alula.formats.assemble import assemble
 from alula.media.images import write_image
 from alula.runtime.pytorch.weights import read_tensors
 from alula.training import loop
@@ -75,7 +76,7 @@ def draw_tadpoles(folder, count, seed):
         write_image(ref.path, image)
     keypoints = points.reshape(-1, 2, 2)
     skeleton, index = alula.Skeleton(names=["head", "tail"]), np.arange(2 * count) // 2
-    return Labels(
+    return assemble(
         skeleton, images, index, keypoints, np.full((2 * count, 2), 2, np.int8), np.full((2 * count, 4), np.nan)
     )
 

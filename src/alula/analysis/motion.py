@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from alula.analysis.anatomy import FRONT, REAR, named
 from alula.core.skeleton import Skeleton
 
 SPEED_WINDOW = 0.1
@@ -57,8 +56,8 @@ def length_between(points: np.ndarray, first: int, second: int) -> float:
 
 
 def body_ends(points: np.ndarray, skeleton: Skeleton, body: np.ndarray) -> tuple[int, int] | None:
-    """The front and the rear by name, or without such names the two of the `body` keypoints that lie farthest apart."""
-    front, rear = named(skeleton, FRONT), named(skeleton, REAR)
+    """The front and the tail, or without such roles the two of the `body` keypoints that lie farthest apart."""
+    front, rear = skeleton.role("front"), skeleton.role("tail")
     if len(front) and len(rear):
         seen = np.isfinite(points[..., 0])
         return next(((a, b) for b in rear.tolist() for a in front.tolist() if (seen[:, a] & seen[:, b]).any()), None)

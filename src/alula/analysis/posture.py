@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from alula.analysis.anatomy import FRONT, SKULL, named, paired
 from alula.analysis.motion import centroid
 from alula.core.skeleton import Skeleton
 
 
 def head_vectors(points: np.ndarray, seen: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     """(N, 2 or 3) to the bill or nose, where (N, K) `seen` has it, from between the ears or eyes or from the skull."""
-    ears, eyes, front = paired(skeleton, "ear"), paired(skeleton, "eye"), named(skeleton, FRONT)
+    ears, eyes, front = skeleton.role("ears"), skeleton.role("eyes"), skeleton.role("front")
     if len(ears):
         base = points[:, ears].mean(1)
     elif len(eyes):  # a lone eye is near enough to the midline, unlike a lone ear
         base = centroid(points[:, eyes])
     else:
-        skull = [index for index in named(skeleton, SKULL) if index not in front[:1]][:1]
+        skull = [index for index in skeleton.role("head") if index not in front[:1]][:1]
         base, front = centroid(points[:, skull]), front[~np.isin(front, skull)]
     tip = np.full_like(base, np.nan)
     for index in front[::-1]:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from alula.analysis.anatomy import joint_name, wing_mask
 from alula.analysis.motion import body_ends, centroid, length_between, velocity
 from alula.analysis.posture import azimuth_elevation, direction, head_vectors
 from alula.analysis.wingbeat import Bout, wingbeats
 from alula.core.errors import AlulaError
 from alula.core.joints import joint_angles
+from alula.core.poses import Poses, State
 from alula.core.skeleton import Skeleton
-from alula.formats.rows import KEY_COLUMNS, Animals, State
+from alula.formats.run.rows import KEY_COLUMNS
 
 Columns = dict[str, Any]
 
@@ -62,14 +62,9 @@ def keypoint_indices(skeleton: Skeleton, names: Sequence[str], count: int) -> li
     return found
 
 
-def seen_keypoints(animals: Animals) -> np.ndarray:
-    """(N, K, 2) with NaN for what was inferred or filled in: a guess must not pass for a measurement."""
-    return np.where((animals.state == State.SEEN)[..., None], animals.keypoints, np.nan)
-
-
-def posture_columns(animals: Animals, skeleton: Skeleton, joints: np.ndarray) -> Columns:
+def posture_columns(animals: Poses, skeleton: Skeleton, joints: np.ndarray) -> Columns:
     """Head direction and joint angles, which need no track and so serve photos too."""
-    points, seen = seen_keypoints(animals), animals.state == State.SEEN
+    points, seen = animals.seen_keypoints, animals.state == State.SEEN
     head = head_vectors(np.where(seen[..., None], points, animals.xyz[..., :2]), seen, skeleton)
     azimuth, elevation = azimuth_elevation(head_vectors(animals.xyz, seen, skeleton))
     in_depth = joint_angles(np.where(seen[..., None], animals.xyz, np.nan), joints)
@@ -84,14 +79,18 @@ def posture_columns(animals: Animals, skeleton: Skeleton, joints: np.ndarray) ->
     return dict(zip(posture_names(skeleton, joints), values, strict=True))
 
 
+def joint_name(skeleton: Skeleton, joint: np.ndarray) -> str:
+    return "-".join(skeleton.names[index] for index in joint)
+
+
 def posture_names(skeleton: Skeleton, joints: np.ndarray) -> list[str]:
     angles = [joint_name(skeleton, joint) + suffix for suffix in ("", "_3d") for joint in joints]
     return [*KEY_COLUMNS, "head_direction", "head_azimuth_3d", "head_elevation_3d", *angles]
 
 
-def analyze_track(animals: Animals, skeleton: Skeleton, scale: Scale) -> TrackAnalysis:
+def analyze_track(animals: Poses, skeleton: Skeleton, scale: Scale) -> TrackAnalysis:
     """Speed and wingbeat of one animal, from its rows in order of time."""
-    points, times, wings = seen_keypoints(animals), animals.time, wing_mask(skeleton)
+    points, times, wings = animals.seen_keypoints, animals.time, skeleton.wing_mask
     body = np.ones_like(wings) if wings.all() else ~wings
     ends = keypoint_indices(skeleton, scale.between, 2) if scale.between else body_ends(points, skeleton, body)
     length = length_between(points, *ends) if ends else np.nan
@@ -123,7 +122,7 @@ def analyze_track(animals: Animals, skeleton: Skeleton, scale: Scale) -> TrackAn
     return TrackAnalysis(motion, [who | _bout_row(bout) for bout in bouts], summary)
 
 
-def _keys(animals: Animals) -> Columns:
+def _keys(animals: Poses) -> Columns:
     track = [number if number >= 0 else None for number in animals.track.tolist()]
     return {"source": animals.source, "frame": animals.frame, "time": animals.time, "track": np.array(track, object)}
 

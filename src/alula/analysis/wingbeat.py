@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from alula.analysis.anatomy import wing_mask
 from alula.analysis.motion import body_path, centroid
 from alula.analysis.rhythm import FEWEST_SAMPLES, Rhythm, Swings
 from alula.core.errors import AlulaError
@@ -88,7 +87,7 @@ def wing_track(
     if points.shape != (len(times), len(skeleton), 2) or not (np.diff(times) > 0).all():
         raise AlulaError(f"expected T increasing times and (T, {len(skeleton)}, 2) keypoints, not {points.shape}")
     points[~np.isfinite(points).all(-1) | (False if confidence is None else np.less(confidence, SEEN))] = np.nan
-    mask = wing_mask(skeleton)
+    mask = skeleton.wing_mask
     shown = np.isfinite(points[:, mask, 0]).any(1)
     if shown.sum() < FEWEST_SAMPLES:
         return None

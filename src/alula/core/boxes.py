@@ -21,3 +21,8 @@ def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     a, b = first[:, None], second[None]
     shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
     return shared / np.maximum(box_sizes(a).prod(-1) + box_sizes(b).prod(-1) - shared, 1e-9)
+
+
+def boxes_around(keypoints: np.ndarray) -> np.ndarray:
+    """(..., 4) tight boxes around (..., K, 2) keypoints; NaN where all are missing."""
+    return np.concatenate([np.fmin.reduce(keypoints, axis=-2), np.fmax.reduce(keypoints, axis=-2)], axis=-1)

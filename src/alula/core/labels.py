@@ -1,21 +1,14 @@
-"""Keypoints on many images: what every label format is read into."""
+"""Poses together with their images: what every label format is read into."""
 
-from dataclasses import dataclass, field, replace
-from enum import IntEnum
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from types import MappingProxyType
+from typing import Self
 
 import numpy as np
 
-from alula.core.skeleton import Skeleton
-
-
-class Visibility(IntEnum):
-    """What a label says about a keypoint. The first three are COCO's codes."""
-
-    UNLABELLED = 0  # nothing is known
-    OCCLUDED = 1  # out of sight, with a position
-    VISIBLE = 2
-    HIDDEN = 3  # out of sight, without a position
+from alula.core.poses import UNSET, Poses
 
 
 @dataclass(frozen=True)
@@ -32,67 +25,77 @@ class ImageRef:
     data: bytes | None = field(default=None, repr=False, compare=False)  # an encoded image inside the label file
 
 
-@dataclass
-class Labels:
-    """N animals on some images. Images without an animal are kept."""
+@dataclass(eq=False, repr=False, kw_only=True)
+class Labels(Poses):
+    """`Poses` and the images that they lie on. Images without an animal are kept.
 
-    skeleton: Skeleton
+    The attributes after `image_index` are (N,) arrays that only some formats have, and None otherwise.
+
+    Attributes:
+        images: Each photo or frame.
+        image_index: (N,) each pose's place in `images`.
+        split: The part of a data set: "train", "val" or "test".
+        draft: Whether the pose is a model's, in a labelling project that also has a person's labels.
+        label_file: Which of several joined files the pose came from, counted from 0.
+        id: The file's own number for the pose.
+        category_id: The file's number for the kind of animal.
+        category: That kind's name.
+        area: The animal's area in pixels, which COCO's scores use.
+        iscrowd: Not 0 for a region with many animals.
+        crowd_index: How crowded the image is, in CrowdPose.
+        num_keypoints: CrowdPose's own count of keypoints, which its scores obey.
+        head_size: The length in pixels by which MPII's scores divide an error.
+        animal: The species, in Animal Kingdom. `animal_class`, `animal_subclass` and `animal_parent_class` go with it.
+    """
+
     images: list[ImageRef]
-    image_index: np.ndarray  # (N,) into `images`
-    keypoints: np.ndarray  # (N, K, 2), NaN without a position
-    visibility: np.ndarray  # (N, K) of `Visibility`
-    boxes: np.ndarray  # (N, 4) x1, y1, x2, y2; NaN where the file has none
-    confidence: np.ndarray | None = None  # (N, K), for predictions
-    # Further (N, ...) columns that a format has: track, score, id, category_id, area, iscrowd, head_size, ...
-    extras: dict[str, np.ndarray] = field(default_factory=dict)
+    image_index: np.ndarray
+    split: np.ndarray | None = None
+    draft: np.ndarray | None = None
+    label_file: np.ndarray | None = None
+    id: np.ndarray | None = None
+    category_id: np.ndarray | None = None
+    category: np.ndarray | None = None
+    area: np.ndarray | None = None
+    iscrowd: np.ndarray | None = None
+    crowd_index: np.ndarray | None = None
+    num_keypoints: np.ndarray | None = None
+    head_size: np.ndarray | None = None
+    animal: np.ndarray | None = None
+    animal_class: np.ndarray | None = None
+    animal_subclass: np.ndarray | None = None
+    animal_parent_class: np.ndarray | None = None
 
-    def __len__(self) -> int:
-        return len(self.keypoints)
+    def __post_init__(self) -> None:
+        if self.source is UNSET:
+            self.source = np.array([str(image.path) for image in self.images], object)[self.image_index]
+        if self.frame is UNSET:
+            self.frame = np.array([image.frame or 0 for image in self.images], int)[self.image_index]
+        if self.time is UNSET:
+            self.time = np.array([image.time for image in self.images], float)[self.image_index]
+        super().__post_init__()
 
-    def select(self, rows: np.ndarray | slice) -> "Labels":
-        """The animals picked by an index, mask or slice. `images` stays whole."""
-        return replace(
-            self,
-            image_index=self.image_index[rows],
-            keypoints=self.keypoints[rows],
-            visibility=self.visibility[rows],
-            boxes=self.boxes[rows],
-            confidence=None if self.confidence is None else self.confidence[rows],
-            extras={name: column[rows] for name, column in self.extras.items()},
-        )
+    @property
+    def extras(self) -> Mapping[str, np.ndarray]:
+        """By name, the optional (N,) attributes that these labels have, with `track`, `track_name` and `score`."""
+        given = {"track": self.has_tracks, "track_name": any(self.track_name), "score": not np.isnan(self.score).all()}
+        given |= {each.name: getattr(self, each.name) is not None for each in fields(Labels) if each.default is None}
+        return MappingProxyType({name: getattr(self, name) for name, present in given.items() if present})
 
-    def renamed(self, skeleton: Skeleton) -> "Labels":
-        """The same labels in another skeleton's order, matched by name. Keypoints that they lack are unlabelled."""
-        order = self.skeleton.indices(skeleton.names)
-        known = order >= 0
-        return replace(
-            self,
-            skeleton=skeleton,
-            keypoints=np.where(known[:, None], self.keypoints[:, order], np.nan),
-            visibility=np.where(known, self.visibility[:, order], Visibility.UNLABELLED).astype(np.int8),
-            confidence=None if self.confidence is None else np.where(known, self.confidence[:, order], np.nan),
-        )
+    def on_images(self, images: list[ImageRef], image_index: np.ndarray) -> Self:
+        """The same poses on other images, from which they take their source, frame and time."""
+        return replace(self, images=images, image_index=image_index, source=UNSET, frame=UNSET, time=UNSET)
 
-    def filled_boxes(self) -> np.ndarray:
-        """(N, 4) each labelled box, or else the box around the animal's keypoints."""
-        return np.where(np.isnan(self.boxes), boxes_around(self.keypoints), self.boxes)
-
-    def tracks(self) -> np.ndarray:
-        """(N,) each animal's identity, or -1 without one."""
-        return self.extras.get("track", np.full(len(self), -1))
+    def is_crowd(self) -> np.ndarray:
+        """(N,) whether a row is a region with many animals."""
+        return np.zeros(len(self), bool) if self.iscrowd is None else np.asarray(self.iscrowd != 0)
 
     def is_one_animal(self) -> np.ndarray:
         """(N,) False for a crowd, and for the arena's landmarks, which DeepLabCut keeps as the individual "single"."""
-        crowd = self.extras.get("iscrowd", np.zeros(len(self))) != 0
-        return ~crowd & (self.extras.get("track_name", "") != "single")
+        return np.asarray(~self.is_crowd() & (self.track_name != "single"))
 
     def rows_by_image(self) -> list[np.ndarray]:
         """For each image, the rows of its animals."""
         order = np.argsort(self.image_index, kind="stable")
         ends = np.cumsum(np.bincount(self.image_index, minlength=len(self.images)))
         return np.split(order, ends)[:-1]
-
-
-def boxes_around(keypoints: np.ndarray) -> np.ndarray:
-    """(..., 4) tight boxes around (..., K, 2) keypoints; NaN where all are missing."""
-    return np.concatenate([np.fmin.reduce(keypoints, axis=-2), np.fmax.reduce(keypoints, axis=-2)], axis=-1)

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from alula.core.errors import AlulaError
 from alula.core.limits import MAX_KEYPOINTS
+from alula.core.roles import Role, guess_role
 from alula.core.settings import read_settings, validate
 
 SKELETONS = Path(__file__).parent / "skeletons"
@@ -38,6 +39,7 @@ class Skeleton(BaseModel):
     category: str | None = None  # the detector's class for this animal
     parts: dict[str, list[str]] = {}  # limbs and torso, for the hierarchical network
     upper: list[str] = []  # the upper body, for half-body augmentation
+    roles: dict[Role, list[str]] = {}  # which keypoints are wings, tail and so on; guessed from the names unless given
     sigmas: list[float] | None = None  # OKS constants, only where a benchmark defines them
     prior: dict[str, Any] | None = Field(default=None, repr=False)  # 3D shape; `alula.lifting` defines its content
 
@@ -52,7 +54,7 @@ class Skeleton(BaseModel):
     def _check(self) -> Self:
         if repeated := {name for name in self.names if self.names.count(name) > 1}:
             raise ValueError(f"keypoint names repeat: {sorted(repeated)}")
-        groups: list[Sequence[str]] = [*self.edges, *self.pairs, *self.parts.values(), self.upper]
+        groups: list[Sequence[str]] = [*self.edges, *self.pairs, *self.parts.values(), *self.roles.values(), self.upper]
         used = {name for group in groups for name in group} | ({self.root} if self.root else set())
         if unknown := used - set(self.names):
             raise ValueError(f"not among the keypoint names: {sorted(unknown)}")
@@ -71,12 +73,22 @@ class Skeleton(BaseModel):
         loose = {_plain(name): index for name, index in exact.items()}
         return np.array([exact.get(name, loose.get(_plain(name), -1)) for name in names], dtype=int)
 
+    def role(self, role: Role) -> np.ndarray:
+        """The positions of the keypoints that are the `front`, `head`, `eyes`, `ears`, `wings` or `tail`."""
+        return self.indices(self.roles[role] if role in self.roles else guess_role(self, role))
+
+    @property
+    def wing_mask(self) -> np.ndarray:
+        """(K,) whether a keypoint lies on a wing."""
+        return np.isin(np.arange(len(self)), self.role("wings"))
+
     def part(self, kept: np.ndarray) -> "Skeleton":
-        """The keypoints in a (K,) mask, with their edges, pairs, root and prior."""
+        """The keypoints in a (K,) mask, with their edges, pairs, roles, root and prior."""
         names = [name for name, keep in zip(self.names, kept, strict=True) if keep]
         edges, pairs = ([two for two in group if set(two) <= set(names)] for group in (self.edges, self.pairs))
         root = self.root if self.root in names else None
-        return Skeleton(name=self.name, names=names, edges=edges, pairs=pairs, root=root, prior=self.prior)
+        roles = {role: [name for name in members if name in names] for role, members in self.roles.items()}
+        return Skeleton(name=self.name, names=names, edges=edges, pairs=pairs, roles=roles, root=root, prior=self.prior)
 
     @property
     def edge_indices(self) -> np.ndarray:

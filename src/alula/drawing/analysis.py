@@ -8,22 +8,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from alula.analysis.anatomy import joint_name, wing_mask
 from alula.analysis.motion import centroid
-from alula.analysis.tables import Columns, TrackAnalysis, posture_columns, seen_keypoints
+from alula.analysis.tables import Columns, TrackAnalysis, joint_name, posture_columns
 from alula.core.joints import joint_angles
+from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
 from alula.drawing.plots import plain, save_figure, tidy
-from alula.formats.rows import Animals
 
 _MOST_JOINTS = 4
 _MOST_LABELS = 6
 
 
-def plot_track(animals: Animals, skeleton: Skeleton, analysis: TrackAnalysis, joints: np.ndarray, path: Path) -> None:
+def plot_track(animals: Poses, skeleton: Skeleton, analysis: TrackAnalysis, joints: np.ndarray, path: Path) -> None:
     """Wing height with the bouts marked, speed, directions and the largest joints' angles, on one time axis."""
-    motion, wings, times = analysis.motion, wing_mask(skeleton), animals.time
-    points = seen_keypoints(animals)
+    motion, wings, times = analysis.motion, skeleton.wing_mask, animals.time
+    points = animals.seen_keypoints
     heights = centroid(points[:, ~wings])[:, 1] - points[:, wings, 1].T
     head = posture_columns(animals, skeleton, joints[:0])["head_direction"]
     units = {"speed": motion["unit"], "speed_body_lengths": "body lengths/s", "speed_px": "px/s"}

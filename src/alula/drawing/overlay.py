@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from alula.core.boxes import box_sizes
-from alula.core.labels import boxes_around
+from alula.core.boxes import box_sizes, boxes_around
 from alula.core.poses import SEEN, Poses
 from alula.core.skeleton import Skeleton
 from alula.drawing.colours import INK, SIDES, TRACKS, Colour, edge_sides, keypoint_sides

@@ -1,7 +1,7 @@
 """Making `Labels` from a reader's arrays."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
 from alula.core.limits import MAX_KEYPOINTS
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
 
 MAX_LABEL_BYTES = 2_000_000_000
 """The largest label file, and the largest array in one."""
+
+_TYPES = {"track": int, "track_name": object, "score": float, "placed_by": np.int8}
 
 
 def assemble(
@@ -25,9 +28,12 @@ def assemble(
     visibility: ArrayLike | None = None,
     boxes: ArrayLike | None = None,
     confidence: ArrayLike | None = None,
-    extras: Mapping[str, Any] | None = None,
+    **columns: Any,
 ) -> Labels:
-    """Labels in which a keypoint has a position exactly when its visibility says so."""
+    """Labels in which a keypoint has a position exactly when its visibility says so.
+
+    `columns` are further attributes of `Labels`. Without `confidence`, the points are taken for a person's.
+    """
     index = np.asarray(image_index, dtype=int)
     points = np.array(keypoints, dtype=float).reshape(len(index), len(skeleton), 2)
     states = np.full(points.shape[:2], Visibility.VISIBLE, dtype=np.int8)
@@ -36,15 +42,18 @@ def assemble(
     states[~np.isfinite(points).all(-1) & (states != Visibility.HIDDEN)] = Visibility.UNLABELLED
     missing = (states == Visibility.UNLABELLED) | (states == Visibility.HIDDEN)
     points[missing] = np.nan
+    scores = np.full(states.shape, np.nan)
+    if confidence is not None and not np.isnan(scores := np.array(confidence, float).reshape(states.shape)).all():
+        scores[missing] = 0
     return Labels(
-        skeleton,
-        images,
-        index,
         points,
-        states,
+        scores,
         np.full((len(index), 4), np.nan) if boxes is None else np.array(boxes, dtype=float).reshape(-1, 4),
-        None if confidence is None else np.where(missing, 0.0, np.array(confidence, float).reshape(states.shape)),
-        {name: np.asarray(column) for name, column in (extras or {}).items()},
+        skeleton,
+        images=images,
+        image_index=index,
+        visibility=states,
+        **{name: np.asarray(column, _TYPES.get(name)) for name, column in columns.items()},
     )
 
 
@@ -54,10 +63,10 @@ def corner_boxes(boxes: ArrayLike) -> np.ndarray:
     return np.where((size > 0).any(1, keepdims=True), np.hstack([corner, corner + size]), np.nan)
 
 
-def track_columns(names: Sequence[str], numbers: ArrayLike) -> dict[str, np.ndarray]:
-    """The `track` and `track_name` extras, from each animal's place in `names`, or -1 without an identity."""
+def track_columns(names: Sequence[str], numbers: ArrayLike) -> dict[str, Any]:
+    """The `track` and `track_name` columns, from each animal's place in `names`, or -1 without an identity."""
     track = np.asarray(numbers, dtype=int)
-    return {"track": track, "track_name": np.array([*names, ""])[track]} if names else {}
+    return {"track": track, "track_name": np.array([*names, ""], object)[track]} if names else {}
 
 
 def unnamed_skeleton(count: int, skeleton: Skeleton | None, source: Path) -> Skeleton:

@@ -10,15 +10,16 @@ import numpy as np
 
 from alula.core.boxes import box_sizes
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
 from alula.formats.assemble import assemble, blank_array, corner_boxes, unnamed_skeleton
 from alula.formats.paths import locate
 
 Record = dict[str, Any]
 
-# Annotation fields that become extras: the extra's name, and its value where an annotation lacks the field.
-EXTRAS: dict[str, tuple[str, Any]] = {
+# Annotation fields that `Labels` keeps: the attribute's name, and its value where an annotation lacks the field.
+FIELDS: dict[str, tuple[str, Any]] = {
     "id": ("id", -1),
     "category_id": ("category_id", 1),
     "area": ("area", np.nan),
@@ -58,18 +59,18 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     index = image_positions(animals, [image["id"] for image in data["images"]], path)
     triples = _read_triples(animals, posed, skeleton, path)
     visibility, confidence = _read_states(triples[..., 2], animals, data)
-    extras = {
+    columns = {
         name: _column(animals, key, default)
-        for key, (name, default) in EXTRAS.items()
+        for key, (name, default) in FIELDS.items()
         if any(key in animal for animal in animals)
     }
     if any("crowdIndex" in image for image in data["images"]):
-        extras["crowd_index"] = _column(data["images"], "crowdIndex", np.nan)[index]
+        columns["crowd_index"] = _column(data["images"], "crowdIndex", np.nan)[index]
         if all("num_keypoints" in animal for animal in animals):  # CrowdPose's own count, which its scoring obeys
-            extras["num_keypoints"] = _column(animals, "num_keypoints", 0)
+            columns["num_keypoints"] = _column(animals, "num_keypoints", 0)
     if len(categories) > 1:
-        extras["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
-    return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, extras)
+        columns["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
+    return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, **columns)
 
 
 def image_ids(labels: Labels) -> list[int]:

@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
 from alula.formats.coco import Record, coco_boxes, identifier, image_ids, image_positions, read_boxes
@@ -14,8 +15,8 @@ from alula.formats.jsonfile import as_records, write_json
 
 def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
     """Predictions on `truth`'s images and in its skeleton. Results of other categories are left out."""
-    if "category_id" in truth.extras:
-        wanted = set(truth.extras["category_id"].tolist())
+    if truth.category_id is not None:
+        wanted = set(truth.category_id.tolist())
         kept = [
             record for record in records if "category_id" not in record or identifier(record["category_id"]) in wanted
         ]
@@ -37,10 +38,8 @@ def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
         np.where((triples == 0).all(-1), Visibility.UNLABELLED, Visibility.VISIBLE),
         read_boxes(records),
         triples[..., 2] if posed else None,
-        {
-            "score": np.array([record.get("score", 1.0) for record in records], dtype=float),
-            "category_id": np.array([identifier(record.get("category_id", 1)) for record in records]),
-        },
+        score=[record.get("score", 1.0) for record in records],
+        category_id=[identifier(record.get("category_id", 1)) for record in records],
     )
 
 
@@ -57,15 +56,15 @@ def numbered_images(records: list[Record], path: Path, skeleton: Skeleton | None
 
 
 def save_results(labels: Labels, path: Path) -> None:
-    """Write the list that COCO's test-dev server takes. Without a `score` extra, the mean confidence serves."""
+    """Write the list that COCO's test-dev server takes. Without a `score`, the mean confidence serves."""
     placed = ~np.isnan(labels.keypoints[..., 0])
-    confidence = np.nan_to_num(placed * (1.0 if labels.confidence is None else labels.confidence))
+    confidence = placed * np.nan_to_num(labels.confidence, nan=1.0)
     triples = np.dstack([np.nan_to_num(labels.keypoints), confidence]).round(4)
     ids = image_ids(labels)
     columns = {
         "image_id": [ids[position] for position in labels.image_index],
-        "category_id": labels.extras.get("category_id", np.ones(len(labels), dtype=int)).tolist(),
-        "score": np.nan_to_num(labels.extras.get("score", confidence.mean(1))).tolist(),
+        "category_id": [1] * len(labels) if labels.category_id is None else labels.category_id.tolist(),
+        "score": np.where(np.isnan(labels.score), confidence.mean(1), labels.score).tolist(),
         # With both fields, pycocotools would take an animal's area from its box rather than from its keypoints.
         **(
             {"keypoints": [row.ravel().tolist() for row in triples]}

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from alula.core.labels import ImageRef, Labels, Visibility
-from alula.formats.coco import EXTRAS, Record, coco_boxes, image_ids
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
+from alula.formats.coco import FIELDS, Record, coco_boxes, image_ids
 from alula.formats.frames import with_image_files, with_sizes
 from alula.formats.jsonfile import write_json
 from alula.formats.paths import relative_name
@@ -16,12 +17,14 @@ def save_coco(labels: Labels, path: Path) -> None:
     labels = with_image_files(with_sizes(labels), path)
     ids = image_ids(labels)
     images = [_image_record(image, number, path.parent) for image, number in zip(labels.images, ids, strict=True)]
-    for position, crowd in zip(labels.image_index, labels.extras.get("crowd_index", ()), strict=False):
+    for position, crowd in zip(
+        labels.image_index, () if labels.crowd_index is None else labels.crowd_index, strict=False
+    ):
         if not np.isnan(crowd):
             images[position]["crowdIndex"] = float(crowd)
     annotations = _annotations(labels, ids)
     skeleton = labels.skeleton
-    names = labels.extras.get("category", [skeleton.category or skeleton.name] * len(labels))
+    names = [skeleton.category or skeleton.name] * len(labels) if labels.category is None else labels.category
     categories = {animal["category_id"]: str(name) for animal, name in zip(annotations, names, strict=True)}
     shape = {"keypoints": skeleton.names, "skeleton": (skeleton.edge_indices + 1).tolist()}
     write_json(
@@ -55,14 +58,15 @@ def _annotations(labels: Labels, ids: list[int]) -> list[Record]:
     triples = np.empty((*placed.shape, 3), dtype=object)  # objects keep the flags whole numbers
     triples[..., :2], triples[..., 2] = np.nan_to_num(labels.keypoints), np.where(placed, labels.visibility, 0)
     boxes = coco_boxes(labels)
-    columns = {key: labels.extras[name] for key, (name, _) in EXTRAS.items() if name in labels.extras}
+    known = labels.extras
+    columns = {key: known[name] for key, (name, _) in FIELDS.items() if name in known}
     if len(set(columns.get("id", ())) - {0}) < len(labels):  # pycocotools never matches an annotation numbered 0
         columns["id"] = np.arange(1, len(labels) + 1)
     area = columns.get("area", np.full(len(labels), np.nan))
     columns["area"] = np.where(np.isnan(area), boxes[:, 2] * boxes[:, 3], area)
-    columns |= {"bbox": boxes, "num_keypoints": labels.extras.get("num_keypoints", placed.sum(1))}
+    columns |= {"bbox": boxes, "num_keypoints": placed.sum(1) if labels.num_keypoints is None else labels.num_keypoints}
     columns["keypoints"] = triples.reshape(len(labels), 3 * len(labels.skeleton))
-    if labels.confidence is not None:
+    if labels.has_confidence:
         columns["keypoint_scores"] = np.nan_to_num(labels.confidence)
     records = [
         {"image_id": ids[position], "category_id": 1, "iscrowd": 0}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.frames import available, with_sizes
 from alula.formats.loading import load_labels, without_predictions
@@ -43,8 +44,8 @@ def convert_labels(
     labels = load_labels(source, skeleton, images, split, predictions=True)
     notes = []
     # Formats that training reads cannot tell a model's guesses from a user's labels.
-    if "predicted" in labels.extras and not predictions and format not in ("sleap", "csv", "parquet"):
-        notes.append(f"{labels.extras['predicted'].sum():,} predictions were left out; --predictions keeps them")
+    if labels.draft is not None and not predictions and format not in ("sleap", "csv", "parquet"):
+        notes.append(f"{labels.draft.sum():,} predictions were left out; --predictions keeps them")
         labels = without_predictions(labels)
     if blank_is_hidden:
         blank = labels.visibility == Visibility.UNLABELLED

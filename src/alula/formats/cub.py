@@ -5,7 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import skeleton_for
 from alula.formats.assemble import assemble, corner_boxes
 from alula.formats.paths import locate
@@ -13,7 +14,7 @@ from alula.formats.text import numbered_lines, parse_numbers
 
 
 def load_cub(folder: Path, images: Path | None = None) -> Labels:
-    """One bird a photo. Parts that CUB marks as not visible are hidden, and the `split` extra is its official one."""
+    """One bird a photo. Parts that CUB marks as not visible are hidden, and `split` is its official one."""
     files, parts = _by_number(folder / "images.txt"), _by_number(folder / "parts" / "parts.txt")
     skeleton = skeleton_for([name.replace(" ", "_") for name in parts.values()], folder)
     rows, columns = ({number: place for place, number in enumerate(table)} for table in (files, parts))
@@ -33,7 +34,7 @@ def load_cub(folder: Path, images: Path | None = None) -> Labels:
         triples[..., :2],
         np.where(triples[..., 2] == 0, Visibility.HIDDEN, Visibility.VISIBLE),
         corner_boxes([boxes[number] for number in files]),
-        extras={"split": ["train" if training[number] else "test" for number in files]},
+        split=["train" if training[number] else "test" for number in files],
     )
 
 

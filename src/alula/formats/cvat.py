@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError, parse
 
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import skeleton_for
 from alula.formats.assemble import assemble, blank_array
 from alula.formats.paths import locate, locate_videos
@@ -54,9 +55,9 @@ def load_cvat(path: Path, folders: Sequence[Path]) -> Labels:
             visibility[row, columns[name]] = _state(point)
         if animal.box is not None:
             boxes[row] = [float(animal.box.attrib[key]) for key in ("xtl", "ytl", "xbr", "ybr")]
-    extras = {} if entries else {"track": [animal.track for animal in animals]}
+    tracks: dict[str, Any] = {} if entries else {"track": [animal.track for animal in animals]}
     labels = assemble(
-        skeleton, images, [animal.image for animal in animals], keypoints, visibility, boxes, None, extras
+        skeleton, images, [animal.image for animal in animals], keypoints, visibility, boxes, None, **tracks
     )
     return labels.select(np.isfinite(labels.keypoints).any((1, 2)))  # CVAT ends a track with a shape all outside
 

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.settings import read_settings
 from alula.core.skeleton import skeleton_for
 from alula.formats.assemble import assemble, blank_array, track_columns
@@ -63,11 +64,11 @@ def load_dlc(path: Path, folders: Sequence[Path]) -> Labels:
     numbered = all(row.isdigit() for row in rows)
     images = _frames(rows, path, folders) if numbered else _images(rows, path, folders)
     if individuals != [""]:
-        extras = track_columns(individuals, individual)
+        tracks = track_columns(individuals, individual)
     else:
-        extras = {"track": individual} if numbered else {}
+        tracks = {"track": individual} if numbered else {}
     confidence = np.nan_to_num(grid[found][..., 2]) if scored else None
-    return assemble(skeleton, images, index, points, visibility, confidence=confidence, extras=extras)
+    return assemble(skeleton, images, index, points, visibility, confidence=confidence, **tracks)
 
 
 def project_of(table: Path) -> Path | None:

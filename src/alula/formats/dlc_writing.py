@@ -51,10 +51,10 @@ def save_dlc(labels: Labels, path: Path) -> None:
     if not labels.images:
         raise AlulaError(f"{path}: there are no images to write a table of")
     if path.suffix.lower() in (".csv", ".h5"):
-        if labels.confidence is None:
+        if not labels.has_confidence:
             labels = with_image_files(labels, path)
         _save_table(labels, [path])
-    elif labels.confidence is None:
+    elif not labels.has_confidence:
         _save_project(labels, path)
     else:
         # Photos share one table.
@@ -98,10 +98,10 @@ def _save_project(labels: Labels, folder: Path) -> None:
         (folder / "videos").mkdir()
         (folder / CONFIG).write_text(yaml.safe_dump(settings | _SETTINGS, sort_keys=False), encoding="utf-8")
         images = export_images(labels.images, [folder / LABELED / name for name in names])
-        for name, part in split_images(replace(labels, images=images, extras={"slot": slots}), names):
+        for name, part in split_images(replace(labels, images=images, track=slots), names):
             rows = [(LABELED, name, image.path.name) for image in part.images]
             paths = [folder / LABELED / name / f"CollectedData_{_SCORER}{suffix}" for suffix in (".csv", ".h5")]
-            _write(part, paths, rows, part.image_index, layout, part.extras["slot"])
+            _write(part, paths, rows, part.image_index, layout, part.track)
 
 
 def _save_table(labels: Labels, paths: list[Path]) -> None:
@@ -121,10 +121,10 @@ def _save_table(labels: Labels, paths: list[Path]) -> None:
 def _layout(labels: Labels, individuals: list[str], slots: np.ndarray) -> dict[str, list[str]]:
     """The keypoints of each individual. A lone animal without a name gets the single-animal layout."""
     names = labels.skeleton.names
-    if len(individuals) <= 1 and "track_name" not in labels.extras:
+    if len(individuals) <= 1 and not any(labels.track_name):
         return {"": names}
     layout = dict.fromkeys(individuals or [""], names)
-    if _UNIQUE in individuals and labels.confidence is None:
+    if _UNIQUE in individuals and not labels.has_confidence:
         placed, unique = np.isfinite(labels.keypoints[..., 0]), slots == individuals.index(_UNIQUE)
         own = placed[unique].any(0)
         if not (own & placed[~unique].any(0)).any():
@@ -142,7 +142,7 @@ def _write(
     slots: np.ndarray,
 ) -> None:
     """Write each animal into the row `index` and the columns of the individual `slots`."""
-    points = labels.keypoints if labels.confidence is None else np.dstack([labels.keypoints, labels.confidence])
+    points = np.dstack([labels.keypoints, labels.confidence]) if labels.has_confidence else labels.keypoints
     shape = len(rows), len(layout), *points.shape[1:]
     if 8 * np.prod(shape, dtype=float) > MAX_LABEL_BYTES:
         raise AlulaError(

@@ -46,7 +46,7 @@ def with_image_files(labels: Labels, path: Path, always: bool = False) -> Labels
 
     Predictions on a video go on referring to it, unless `always` is set.
     """
-    extract = always or labels.confidence is None
+    extract = always or not labels.has_confidence
     places = [
         place
         for place, (image, present) in enumerate(zip(labels.images, available(labels.images), strict=True))

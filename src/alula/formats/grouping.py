@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from alula.core.labels import Labels
-from alula.core.skeleton import Skeleton, skeleton_for
-from alula.formats.assemble import assemble, track_columns
+from alula.core.poses import NO_TRACK
+from alula.core.skeleton import skeleton_for
+from alula.formats.assemble import track_columns
 from alula.formats.output import unique_names
 
 
@@ -17,36 +19,14 @@ def concatenate(parts: Sequence[Labels], source: Path) -> Labels:
     """Labels of different images as one set. Keypoints and tracks are joined by name."""
     names = list(dict.fromkeys(name for part in parts for name in part.skeleton.names))
     skeleton = parts[0].skeleton if names == parts[0].skeleton.names else skeleton_for(names, source)
-    parts = [in_skeleton(part, skeleton) for part in parts]
-    starts = np.cumsum([0, *(len(part.images) for part in parts)])
-    shared = [name for name in parts[0].extras if all(name in part.extras for part in parts)]
-    extras = {name: np.concatenate([part.extras[name] for part in parts]) for name in shared}
-    if any("track_name" in part.extras for part in parts):
-        each = [name for part in parts for name in part.extras.get("track_name", [""] * len(part))]
-        numbers = {name: number for number, name in enumerate(dict.fromkeys(filter(None, each)))}
-        extras |= track_columns(list(numbers), [numbers.get(name, -1) for name in each])
-    scores = [part.confidence for part in parts if part.confidence is not None]
-    return assemble(
-        skeleton,
-        [image for part in parts for image in part.images],
-        np.concatenate([part.image_index + start for part, start in zip(parts, starts, strict=False)]),
-        np.concatenate([part.keypoints for part in parts]),
-        np.concatenate([part.visibility for part in parts]),
-        np.concatenate([part.boxes for part in parts]),
-        np.concatenate(scores) if len(scores) == len(parts) else None,
-        extras,
-    )
-
-
-def in_skeleton(labels: Labels, skeleton: Skeleton) -> Labels:
-    """Like `Labels.renamed`, for the extras with a value for each keypoint too."""
-    order = labels.skeleton.indices(skeleton.names)
-    extras = dict(labels.extras)
-    for name, column in extras.items():
-        if column.ndim > 1:
-            extras[name] = column[:, order]
-            extras[name][:, order < 0] = np.nan if column.dtype.kind == "f" else 0
-    return replace(labels.renamed(skeleton), extras=extras)
+    each = [part.renamed(skeleton).columns() for part in parts]
+    shared = [name for name in each[0] if all(name in columns for columns in each)]
+    joined: dict[str, Any] = {name: np.concatenate([columns[name] for columns in each]) for name in shared}
+    starts = np.cumsum([0, *(len(part.images) for part in parts[:-1])])
+    joined["image_index"] += np.repeat(starts, [len(part) for part in parts])
+    if numbers := {name: number for number, name in enumerate(dict.fromkeys(filter(None, joined["track_name"])))}:
+        joined |= track_columns(list(numbers), [numbers.get(name, NO_TRACK) for name in joined["track_name"]])
+    return Labels(skeleton=skeleton, images=[image for part in parts for image in part.images], **joined)
 
 
 def keep_animals(labels: Labels, mask: np.ndarray) -> Labels:
@@ -60,7 +40,10 @@ def keep_animals(labels: Labels, mask: np.ndarray) -> Labels:
 
 def first_split(labels: Labels, *names: str) -> np.ndarray:
     """(N,) the animals in the first of these official splits that has keypoints; none, if no such split has."""
-    splits, placed = labels.extras.get("split", np.full(len(labels), "")), np.isfinite(labels.keypoints).any((1, 2))
+    splits, placed = (
+        np.full(len(labels), "") if labels.split is None else labels.split,
+        np.asarray(labels.placed.any(1)),
+    )
     return np.isin(splits, [name for name in names if placed[splits == name].any()][:1])
 
 
@@ -82,8 +65,8 @@ def animal_slots(labels: Labels) -> tuple[list[str], np.ndarray]:
 
     A track is an individual. Animals without one fill further places in their order within the image.
     """
-    tracks = labels.tracks().tolist()
-    titles = labels.extras.get("track_name", np.full(len(labels), "")).tolist()
+    tracks = labels.track.tolist()
+    titles = labels.track_name.tolist()
     repeats: Counter[tuple[int, int]] = Counter()
     names: dict[tuple[bool, int, int], str] = {}
     keys = []

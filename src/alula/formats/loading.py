@@ -5,14 +5,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
+from alula.core.poses import UNSET
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import check_bytes
 from alula.formats.coco import parse_coco
 from alula.formats.coco_results import numbered_images, parse_results
-from alula.formats.grouping import concatenate, in_skeleton, keep_animals
+from alula.formats.grouping import concatenate, keep_animals
 from alula.formats.jsonfile import read_json
 from alula.formats.mpii import parse_records
 from alula.formats.paths import usual_folders
@@ -43,9 +46,9 @@ def load_labels(
     with _blaming(path):
         labels = (_read_folder if path.is_dir() else _read_file)(path, wanted, Path(images) if images else None, split)
     if split is not None:
-        if split not in (found := set(labels.extras.get("split", ()))):
+        if split not in (found := set(() if labels.split is None else labels.split)):
             raise AlulaError(f"{path}: has no split named {split}; it has {', '.join(sorted(found)) or 'none'}")
-        labels = keep_animals(labels, labels.extras["split"] == split)
+        labels = keep_animals(labels, np.asarray(labels.split == split))
     if not predictions:
         labels = without_predictions(labels)
     if wanted is None:
@@ -55,7 +58,7 @@ def load_labels(
             f"{path}: none of its keypoints ({', '.join(labels.skeleton.names[:8])}) "
             f"is in the skeleton {wanted.name} ({', '.join(wanted.names[:8])})"
         )
-    return in_skeleton(labels, wanted)
+    return labels.renamed(wanted)
 
 
 def load_predictions(path: str | Path, truth: Labels) -> Labels:
@@ -71,11 +74,10 @@ def load_predictions(path: str | Path, truth: Labels) -> Labels:
 
 def without_predictions(labels: Labels) -> Labels:
     """A user's labels alone, from labels that have a model's among them."""
-    if "predicted" not in labels.extras:
+    if labels.draft is None:
         return labels
-    labels = keep_animals(labels, ~labels.extras["predicted"])
-    extras = {name: column for name, column in labels.extras.items() if name not in ("predicted", "score")}
-    return replace(labels, confidence=None, extras=extras)
+    labels = keep_animals(labels, ~labels.draft)
+    return replace(labels, confidence=np.full_like(labels.confidence, np.nan), score=UNSET, draft=None)
 
 
 def _read_folder(folder: Path, skeleton: Skeleton | None, images: Path | None, split: str | None) -> Labels:

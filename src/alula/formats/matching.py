@@ -1,7 +1,6 @@
 """Finding the labelled image that a prediction from another file belongs to."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -49,7 +48,7 @@ def match_images(predictions: Labels, truth: Labels, source: Path) -> Labels:
             f"is among the labelled ones, such as {truth.images[0].path.name}"
         )
     kept = predictions.select(places[predictions.image_index] >= 0)
-    return replace(kept, images=truth.images, image_index=places[kept.image_index])
+    return kept.on_images(truth.images, places[kept.image_index])
 
 
 def _keys(image: ImageRef) -> Iterator[tuple[object, ...]]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import load_skeleton
 from alula.formats.assemble import assemble
 from alula.formats.mpii import parse_release
@@ -43,6 +45,8 @@ def _parse_lsp(joints: np.ndarray, folders: Sequence[Path]) -> Labels:
     if len(paths) != count:  # the high-resolution release skips numbers, so a complete listing comes first
         folder = paths[0].parent if paths else folders[0].absolute() / "images"
         paths = [folder / f"im{number:0{4 if original else 5}}.jpg" for number in range(1, count + 1)]
-    extras = {"split": np.repeat(["train", "test"], count // 2)} if original and count == _LSP_IMAGES else {}
+    columns: dict[str, Any] = (
+        {"split": np.repeat(["train", "test"], count // 2)} if original and count == _LSP_IMAGES else {}
+    )
     images = [ImageRef(path) for path in paths]
-    return assemble(load_skeleton("lsp"), images, range(count), triples[..., :2], visibility, extras=extras)
+    return assemble(load_skeleton("lsp"), images, range(count), triples[..., :2], visibility, **columns)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility, boxes_around
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, unnamed_skeleton
 from alula.formats.coco import Record
@@ -31,14 +32,16 @@ def parse_records(records: list[Record], path: Path, folders: Sequence[Path], sk
     skeleton = load_skeleton("animal-kingdom") if count == 23 else unnamed_skeleton(count, skeleton, path)
     visibility = np.select([flags, (points > 0).all(-1)], [Visibility.VISIBLE, Visibility.OCCLUDED], Visibility.HIDDEN)
     boxes = boxes_around(np.where(flags[..., None], points, np.nan))
-    extras = {key: [record.get(key, "") for record in records] for key in _ANIMAL_FIELDS if key in records[0]}
+    columns: dict[str, Any] = {
+        key: [record.get(key, "") for record in records] for key in _ANIMAL_FIELDS if key in records[0]
+    }
     # Each video's frames have a folder of their own.
     images, index = _images([r | {"video": Path(r["image"]).parent.name or None} for r in records], folders)
-    return assemble(skeleton, images, index, points, visibility, boxes, extras=extras)
+    return assemble(skeleton, images, index, points, visibility, boxes, **columns)
 
 
 def parse_release(release: Record, folders: Sequence[Path]) -> Labels:
-    """Labels from the `RELEASE` structure of mpii_human_pose_v1_u12_1.mat. The `split` extra tells its test set."""
+    """Labels from the `RELEASE` structure of mpii_human_pose_v1_u12_1.mat. `split` tells its test set."""
     records, points, visibility = [], [], []
     for number, entry in enumerate(_listed(release["annolist"])):
         video = np.ravel(entry.get("vididx", []))
@@ -64,7 +67,7 @@ def parse_release(release: Record, folders: Sequence[Path]) -> Labels:
                 if str(joint.get("is_visible")) in ("0", "0.0", "False"):  # the head's points leave it empty
                     visibility[-1][int(joint["id"])] = Visibility.OCCLUDED
     labels = _people(records, np.array(points), np.array(visibility), folders)
-    labels.extras["split"] = np.array([record["split"] for record in records])
+    labels.split = np.array([record["split"] for record in records])
     return labels
 
 
@@ -80,7 +83,7 @@ def save_animal_kingdom(labels: Labels, path: Path) -> None:
     boxes = np.nan_to_num(boxes_around(np.where(seen[..., None], labels.keypoints, np.nan)))
     columns = {
         "image": [relative_name(labels.images[position].path, path.parent) for position in labels.image_index],
-        **{key: labels.extras[key].tolist() for key in _ANIMAL_FIELDS if key in labels.extras},
+        **{name: column.tolist() for name, column in labels.extras.items() if name in _ANIMAL_FIELDS},
         "joints_vis": seen.astype(int).tolist(),
         "joints": np.nan_to_num(labels.keypoints, nan=-1).tolist(),
         "scale": (box_sizes(boxes).max(1) / _UNIT).tolist(),
@@ -105,7 +108,7 @@ def _people(records: list[Record], points: np.ndarray, visibility: np.ndarray, f
         points - 1,
         visibility,
         boxes,
-        extras={"head_size": np.array(heads, float)},
+        head_size=np.array(heads, float),
     )
 
 

@@ -13,7 +13,8 @@ import h5py
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import PlacedBy, Visibility
 from alula.core.skeleton import Skeleton, find_pairs, skeleton_for
 from alula.formats.assemble import assemble, track_columns
 from alula.formats.hdf import open_hdf, text
@@ -69,15 +70,16 @@ def load_sleap(path: Path, folders: Sequence[Path]) -> Labels:
         Visibility.UNLABELLED,
     )
     numbers = {id(track): number for number, track in enumerate(project.tracks)}
-    extras = track_columns([t.name for t in project.tracks], [numbers.get(id(a.track), -1) for a in animals])
+    columns = track_columns([t.name for t in project.tracks], [numbers.get(id(a.track), -1) for a in animals])
     if predicted.any():
-        extras["score"] = np.array([getattr(animal, "score", 1.0) for animal in animals], dtype=float)
+        columns["score"] = np.array([getattr(animal, "score", 1.0) for animal in animals], dtype=float)
         if not predicted.all():
-            extras["predicted"] = predicted
+            columns["draft"] = predicted
+    columns["placed_by"] = np.where(predicted, PlacedBy.MODEL, PlacedBy.PERSON)[:, None].repeat(len(skeleton), 1)
     boxed = {id(box.instance): (box.x1, box.y1, box.x2, box.y2) for frame in frames for box in frame.bboxes}
     boxes = [boxed.get(id(animal), (np.nan,) * 4) for animal in animals]
     confidence = points["score"] if predicted.any() else None
-    return assemble(skeleton, images, [n for n, _ in placed], points["xy"], visibility, boxes, confidence, extras)
+    return assemble(skeleton, images, [n for n, _ in placed], points["xy"], visibility, boxes, confidence, **columns)
 
 
 def is_analysis(path: Path) -> bool:
@@ -101,18 +103,19 @@ def load_analysis(path: Path, folders: Sequence[Path]) -> Labels:
         found = np.isfinite(points).all(-1).any(-1)
         confidence = read("point_scores", "frame", "track", "node")[found] if "point_scores" in file else None
         frames, tracks = np.nonzero(found)
-        extras = track_columns([text(name) for name in file["track_names"][()]], tracks)
+        columns = track_columns([text(name) for name in file["track_names"][()]], tracks)
         if "instance_scores" in file:
-            extras["score"] = read("instance_scores", "frame", "track")[found]
+            columns["score"] = read("instance_scores", "frame", "track")[found]
         edges = [(text(start), text(end)) for start, end in file.get("edge_names", [])]
         pairs = json.loads(file.attrs.get("skeleton_symmetries", "[]"))
         skeleton = _skeleton([text(name) for name in file["node_names"]], edges, pairs, path)
         name = text(file["video_path"][()]) if "video_path" in file else ""
     (video,) = locate_videos([name or f"{path.stem}.mp4"], folders)
     if confidence is not None:  # a user's points have no score
+        columns["placed_by"] = np.where(np.isnan(confidence), PlacedBy.PERSON, PlacedBy.MODEL)
         confidence = None if np.isnan(confidence).all() else np.nan_to_num(confidence, nan=1.0)
     images = [ImageRef(video, frame, video=video.name) for frame in range(len(points))]
-    return assemble(skeleton, images, frames, points[found], confidence=confidence, extras=extras)
+    return assemble(skeleton, images, frames, points[found], confidence=confidence, **columns)
 
 
 def _skeleton(names: list[str], edges: list[tuple[str, str]], symmetries: list[Any], path: Path) -> Skeleton:

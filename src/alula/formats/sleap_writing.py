@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from alula.core.files import atomic_write
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.formats.frames import with_image_files, with_sizes
 from alula.formats.grouping import animal_slots
 from alula.formats.paths import absolute_name
@@ -24,16 +25,16 @@ def save_sleap(labels: Labels, path: Path, suggest: bool = False) -> None:
     videos, places = _videos(sio, with_sizes(labels).images)
     frames = [sio.LabeledFrame(video, index) for video, index in places]
     names, slots = animal_slots(labels)
-    tracked = labels.tracks() >= 0
+    tracked = labels.track >= 0
     tracks = {slot: sio.Track(names[slot]) for slot in np.unique(slots[tracked])}
 
-    predicted = labels.extras.get("predicted", np.full(len(labels), labels.confidence is not None))
+    predicted = np.full(len(labels), labels.has_confidence) if labels.draft is None else labels.draft
     placed = np.isfinite(labels.keypoints[..., 0])
     # A prediction's score says how far to trust it, so all of its points stay visible.
     visible = np.where(predicted[:, None], placed, labels.visibility == Visibility.VISIBLE)
     complete = np.where(predicted[:, None], labels.visibility == Visibility.HIDDEN, labels.visibility > 0)
-    confidence = np.nan_to_num(placed if labels.confidence is None else labels.confidence)
-    scores = labels.extras.get("score", confidence.sum(1) / placed.sum(1).clip(1))
+    confidence = np.nan_to_num(labels.confidence if labels.has_confidence else placed)
+    scores = np.where(np.isnan(labels.score), confidence.sum(1) / placed.sum(1).clip(1), labels.score)
     points = np.dstack([labels.keypoints, confidence, visible, complete])
     for row, position in enumerate(labels.image_index):
         track = tracks[slots[row]] if tracked[row] else None

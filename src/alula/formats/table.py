@@ -1,6 +1,7 @@
 """The long table as a label format. Boxes and images without animals are in a frames table beside it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -9,18 +10,16 @@ import pandas as pd
 
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import NO_TRACK, PlacedBy, Poses
 from alula.core.skeleton import Skeleton, skeleton_for
-from alula.formats import rows
-from alula.formats.animals import gather, read_table, read_whole
 from alula.formats.assemble import assemble
 from alula.formats.delimited import is_parquet
 from alula.formats.paths import locate, relative_name, usual_folders
-from alula.formats.rows import FRAME_COLUMNS, POSE_COLUMNS, Animals, State
-from alula.formats.run import RECORD, Source, load_run
+from alula.formats.run import RECORD, Source, load_run, rows
+from alula.formats.run.reading import gather, read_table, read_whole
+from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS
 from alula.media.sources import IMAGE_SUFFIXES
-
-_STATES = np.array([State.NONE, State.INFERRED, State.SEEN, State.INFERRED], np.int8)  # by `Visibility`
 
 
 def frames_beside(path: Path) -> Path:
@@ -29,10 +28,10 @@ def frames_beside(path: Path) -> Path:
 
 
 def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
-    """Labels with the extras `track`, `state` and `xyz`. The rows may be in any order."""
+    """The poses of a table, on its images. The rows may be in any order."""
     path = Path(path)
     run = load_run(path.parent) if path.stem == "poses" and (path.parent / RECORD).is_file() else None
-    animals, skeleton = _read_animals(path, run.skeleton if run else None, skeleton)
+    animals = _read_poses(path, run.skeleton if run else None, skeleton)
     found = pd.DataFrame({name: getattr(animals, name) for name in rows.KEY_COLUMNS})
     frames = found.assign(**dict.fromkeys(FRAME_COLUMNS[4:], np.nan))
     if frames_beside(path).is_file():
@@ -44,55 +43,45 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     key = ["source", "frame", "track", "repeat"]
     found, frames = (table.assign(repeat=table.groupby(key[:3]).cumcount()) for table in (found, frames))
     boxes = found.merge(frames, "left", key)[list(FRAME_COLUMNS[4:])].to_numpy(float)
-
-    placed = np.isfinite(animals.keypoints).all(-1)
-    unseen = np.where(placed, Visibility.OCCLUDED, Visibility.HIDDEN)
-    visibility = np.where(animals.state > State.SEEN, unseen, Visibility.VISIBLE)
-    confidence = None if np.isnan(animals.confidence).all() else np.nan_to_num(animals.confidence)
-    extras = {"track": animals.track, "state": animals.state, "xyz": animals.xyz}
-    return assemble(skeleton, images, index, animals.keypoints, visibility, boxes, confidence, extras)
+    columns = animals.columns() | {"boxes": boxes}
+    return assemble(animals.skeleton, images, index, **columns)
 
 
-def save_table(
-    labels: Labels, path: str | Path, xyz: np.ndarray | None = None, names: Sequence[str] | None = None
-) -> None:
+def save_table(labels: Labels, path: str | Path, names: Sequence[str] | None = None) -> None:
     """Write CSV or, by the suffix, Parquet. `names` has each image's source; by default, its path from the table."""
     path = Path(path)
     names = names or [relative_name(image.path, path.absolute().parent) for image in labels.images]
     source = np.array(names, dtype=object)
     frame = np.array([image.frame or 0 for image in labels.images], dtype=int)
     time = np.array([image.time for image in labels.images], dtype=float)
-    index = labels.image_index
-    track = labels.extras.get("track")
-    if track is None:  # animals in a photo are numbered; in a video, numbers would claim identities
+    index, track = labels.image_index, labels.track
+    if not labels.has_tracks:  # animals in a photo are numbered; in a video, numbers would claim identities
         still = np.array([image.frame is None for image in labels.images], dtype=bool)[index]
-        track = np.where(still, pd.Series(index).groupby(index).cumcount(), -1)
-    confidence = np.full(labels.visibility.shape, np.nan) if labels.confidence is None else labels.confidence
-    xyz = labels.extras.get("xyz", np.full((*confidence.shape, 3), np.nan)) if xyz is None else xyz
-    animals = Animals(
-        source[index], frame[index], time[index], track, labels.keypoints, confidence, _state(labels, xyz), xyz
-    )
+        track = np.where(still, pd.Series(index).groupby(index).cumcount(), NO_TRACK)
+    poses = replace(labels, source=source[index], frame=frame[index], time=time[index], track=track)
+    # The usual columns cannot tell a person's point from a model's once both have a confidence.
+    reviewed = any(labels.track_name) or ((labels.placed_by == PlacedBy.PERSON) & (labels.confidence >= 0)).any()
 
     def write_poses(file: TextIO) -> None:
         order = np.argsort(index, kind="stable")
         for piece in np.array_split(order, len(order) // 1000 + 1):
-            rows.write_poses(file, animals.select(piece), labels.skeleton.names)
+            rows.write_poses(file, poses.select(piece), reviewed)
 
     def write_frames(file: TextIO) -> None:
         empty = np.setdiff1d(np.arange(len(labels.images)), index)
         image = np.concatenate([index, empty])
         order = np.argsort(image, kind="stable")
-        tracks = np.concatenate([track, np.full(len(empty), -1)])
+        tracks = np.concatenate([track, np.full(len(empty), NO_TRACK)])
         boxes = np.concatenate([labels.boxes, np.full((len(empty), 4), np.nan)])
         image = image[order]
         rows.write_frames(file, source[image], frame[image], time[image], tracks[order], boxes[order])
 
     _save(frames_beside(path), FRAME_COLUMNS, write_frames)
-    _save(path, POSE_COLUMNS, write_poses)
+    _save(path, POSE_COLUMNS + REVIEW_COLUMNS if reviewed else POSE_COLUMNS, write_poses)
 
 
-def _read_animals(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> tuple[Animals, Skeleton]:
-    batch = read_whole(path, POSE_COLUMNS)
+def _read_poses(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> Poses:
+    batch = read_whole(path, POSE_COLUMNS + REVIEW_COLUMNS)
     keys = pd.DataFrame(rows.numbers(batch.select(["frame", "track"])), columns=["frame", "track"]).fillna(-1)
     keys["source"] = rows.texts(batch["source"])
     keys["keypoint"] = pd.Series(rows.texts(batch["keypoint"], not is_parquet(path)), dtype=str).str.strip()
@@ -111,7 +100,7 @@ def _read_animals(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> 
     alike = names[names.str.normalize("NFKC").str.casefold().duplicated(keep=False)]
     if len(alike) and len(keys) < (animal.max() + 1) * len(names):
         raise AlulaError(f"{path}: spells one keypoint in several ways: {', '.join(map(ascii, alike))}")
-    return gather(batch, animal, skeleton.indices(names)[codes], len(skeleton), path), skeleton
+    return gather(batch, animal, skeleton.indices(names)[codes], skeleton, path)
 
 
 def _images(shots: pd.DataFrame, sources: dict[str, Source], path: Path) -> list[ImageRef]:
@@ -127,14 +116,6 @@ def _images(shots: pd.DataFrame, sources: dict[str, Source], path: Path) -> list
         time = None if np.isnan(time) else time
         images.append(ImageRef(file, number, source.width, source.height, video=video, time=time))
     return images
-
-
-def _state(labels: Labels, xyz: np.ndarray) -> np.ndarray:
-    state = _STATES[labels.visibility]
-    if labels.confidence is not None:
-        state = np.where(state == State.SEEN, rows.states_from(labels.keypoints, labels.confidence), state)
-    state = np.where((state == State.NONE) & np.isfinite(xyz).all(-1), State.INFERRED, state)
-    return np.where(labels.extras.get("state", state) == State.FILLED, State.FILLED, state)
 
 
 def _save(path: Path, columns: Sequence[str], write: Callable[[TextIO], None]) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
 from alula.formats.assemble import assemble, unnamed_skeleton
@@ -47,7 +48,7 @@ def load_yolo(path: Path, skeleton: Skeleton | None = None, split: str | None = 
     visibility = np.select([(flags == 1) & (not scored), flags > 0], [Visibility.OCCLUDED, Visibility.VISIBLE], 0)
     classes = settings.get("names") or {}
     classes = dict(enumerate(classes)) if isinstance(classes, list) else classes
-    extras = {
+    columns: dict[str, Any] = {
         "category_id": values[:, 0].astype(int) + 1,
         "category": np.array([str(classes.get(number, number)) for number in values[:, 0].astype(int).tolist()], str),
         "split": np.array(list(splits.values()))[index],
@@ -55,7 +56,7 @@ def load_yolo(path: Path, skeleton: Skeleton | None = None, split: str | None = 
     }
     boxes = boxes_from(values[:, 1:3] * sizes, values[:, 3:5] * sizes)
     keypoints = points[..., :2] * sizes[:, None]
-    return assemble(skeleton, images, index, keypoints, visibility, boxes, flags if scored else None, extras)
+    return assemble(skeleton, images, index, keypoints, visibility, boxes, flags if scored else None, **columns)
 
 
 def _read_skeleton(settings: dict[str, Any], count: int, skeleton: Skeleton | None, path: Path) -> Skeleton:

@@ -19,17 +19,20 @@ def save_yolo(labels: Labels, folder: Path) -> None:
     for image in labels.images:
         if not (image.width and image.height):
             raise AlulaError(f"{image.path}: not found, and YOLO's positions need its size")
-    labels = labels.select(np.isfinite(labels.filled_boxes()).all(1) & (labels.extras.get("iscrowd", 0) == 0))
+    labels = labels.select(np.isfinite(labels.filled_boxes()).all(1) & ~labels.is_crowd())
     sizes = _sizes(labels)
     points = labels.keypoints / sizes[:, None]
     inside = fits(labels)[..., None]
     triples = np.where(inside, np.dstack([points, labels.visibility]), 0).reshape(len(labels), 3 * points.shape[1])
     boxes = (labels.filled_boxes() / np.tile(sizes, 2)).clip(0, 1)
-    names = labels.extras.get("category", np.full(len(labels), labels.skeleton.category or labels.skeleton.name))
-    _, first, classes = np.unique(labels.extras.get("category_id", names), return_index=True, return_inverse=True)
+    names = labels.category
+    if names is None:
+        names = np.full(len(labels), labels.skeleton.category or labels.skeleton.name)
+    kinds = names if labels.category_id is None else labels.category_id
+    _, first, classes = np.unique(kinds, return_index=True, return_inverse=True)
     values = np.column_stack([classes, box_centres(boxes), box_sizes(boxes), triples])
     splits = np.full(len(labels.images), "train", dtype=object)
-    splits[labels.image_index] = labels.extras.get("split", "train")
+    splits[labels.image_index] = "train" if labels.split is None else labels.split
     categories = dict(enumerate(names[first].tolist() or [labels.skeleton.name]))
     settings = {
         "train": "images/train",

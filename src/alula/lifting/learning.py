@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.joints import bone_lengths, bone_vectors
@@ -44,7 +45,7 @@ def fit_prior(labels: Labels, seed: int = 0) -> dict[str, Any] | None:
 
 
 def _learn(labels: Labels, rng: np.random.Generator) -> Prior:
-    if labels.confidence is not None:
+    if labels.has_confidence:
         labels = replace(labels, keypoints=seen_only(labels.keypoints, labels.confidence))
     labelled = np.isfinite(labels.keypoints).all(-1).any(0)
     if labelled.any():  # nothing can be learned about a keypoint that is never labelled on either side

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from alula.core.labels import Visibility
+from alula.core.poses import Visibility
 
 BINS = 10
 

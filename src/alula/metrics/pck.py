@@ -60,7 +60,7 @@ def pckh(labels: Labels, keypoints: np.ndarray, threshold: float) -> float:
     Pelvis and thorax are left out, unless one is scored alone.
     """
     counted = ~np.isin(labels.skeleton.names, ["pelvis", "thorax"]) | (len(labels.skeleton) == 1)
-    errors = relative_errors(keypoints, labels.keypoints, labels.extras["head_size"])[:, counted]
+    errors = relative_errors(keypoints, labels.keypoints, np.asarray(labels.head_size))[:, counted]
     return float(share_under(errors.reshape(-1, 1), threshold)[0])
 
 
@@ -68,7 +68,7 @@ def score_keypoints(labels: Labels, keypoints: np.ndarray, confidence: np.ndarra
     """Every measure that these labels allow, for predictions in the labels' own row and keypoint order."""
     truth, sizes = labels.keypoints, longer_sides(labels)
     scores = {f"pck@{threshold}": pck(keypoints, truth, sizes, threshold) for threshold in THRESHOLDS}
-    if "head_size" in labels.extras:
+    if labels.head_size is not None:
         scores |= {f"pckh@{share}": pckh(labels, keypoints, share) for share in (0.1, 0.5)}
     errors = pixel_errors(keypoints, truth)
     if len(found := errors[np.isfinite(errors)]):

@@ -28,11 +28,11 @@ _FAR = 1e9  # where a missing point is put, so that it earns nothing
 
 
 def average_precision(truth: Labels, predicted: Labels) -> dict[str, float]:
-    """AP and AR of predictions with a `score` extra, on `truth`'s images and skeleton, which needs `sigmas`.
+    """AP and AR of predictions with a `score`, on `truth`'s images and skeleton, which needs `sigmas`.
 
     Labels with a `crowd_index` are scored as CrowdPose is. A measure with no animal to count is left out.
     """
-    crowded = "crowd_index" in truth.extras
+    crowded = truth.crowd_index is not None
     # Equal scores are ranked by image id, so the file's own order of ids is kept.
     numbers = np.argsort(np.argsort(image_ids(truth)))
     labelled, found = _dataset(_truths(truth, crowded), truth, numbers), _dataset(_poses(predicted), predicted, numbers)
@@ -46,9 +46,8 @@ def average_precision(truth: Labels, predicted: Labels) -> dict[str, float]:
         return dict(zip(_STATS, map(float, run.stats), strict=True))
 
     scores = stats(numbers)
-    if crowded:
+    if (crowding := truth.crowd_index) is not None:
         scores = {name: value for name, value in scores.items() if not name.endswith("_size")}
-        crowding = truth.extras["crowd_index"]
         for name, (low, high) in _CROWDING.items():
             if len(images := np.unique(truth.image_index[(low <= crowding) & (crowding < high)])):
                 scores[f"ap_{name}"] = stats(numbers[images])["ap"]
@@ -58,14 +57,14 @@ def average_precision(truth: Labels, predicted: Labels) -> dict[str, float]:
 def _truths(truth: Labels, crowded: bool) -> dict[str, np.ndarray]:
     placed = np.isfinite(truth.keypoints).all(-1)
     boxes = coco_boxes(truth)
-    areas = np.full(len(truth), np.nan) if crowded else truth.extras.get("area", np.full(len(truth), np.nan))
+    areas = np.full(len(truth), np.nan) if crowded or truth.area is None else truth.area
     return {
         "keypoints": np.dstack([np.nan_to_num(truth.keypoints), placed]),
         "bbox": boxes,
         "area": np.where(areas > 0, areas, boxes[:, 2] * boxes[:, 3] * _BODY_SHARE),
-        "iscrowd": truth.extras.get("iscrowd", np.zeros(len(truth), dtype=int)),
+        "iscrowd": truth.is_crowd().astype(int),
         # CrowdPose leaves some joints out of this count, and ignores a person for whom it is zero.
-        "num_keypoints": truth.extras.get("num_keypoints", placed.sum(1)) if crowded else placed.sum(1),
+        "num_keypoints": truth.num_keypoints if crowded and truth.num_keypoints is not None else placed.sum(1),
     }
 
 
@@ -73,7 +72,7 @@ def _poses(predicted: Labels) -> dict[str, np.ndarray]:
     return {
         "keypoints": np.dstack([np.nan_to_num(predicted.keypoints, nan=_FAR), np.ones(predicted.visibility.shape)]),
         "area": np.nan_to_num(box_sizes(predicted.filled_boxes()).prod(-1)),
-        "score": predicted.extras["score"],
+        "score": predicted.score,
     }
 
 

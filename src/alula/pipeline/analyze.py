@@ -15,11 +15,12 @@ from alula.analysis.tables import Columns, Scale, TrackAnalysis
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write, write_text
 from alula.core.joints import find_joints
+from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
 from alula.drawing.analysis import plot_summary, plot_track
 from alula.formats.delimited import as_text, from_text
-from alula.formats.rows import Animals, write_header
 from alula.formats.run import Run, load_run
+from alula.formats.run.rows import write_header
 
 STRETCH = 20_000
 """The frames of one track that are analysed together. It bounds the memory, and a longer track is cut."""
@@ -69,9 +70,9 @@ def analyze(
 
 def _write_tables(
     run: Run, out: Path, scale: Scale, joints: np.ndarray, plots: int
-) -> list[tuple[Animals, TrackAnalysis]]:
+) -> list[tuple[Poses, TrackAnalysis]]:
     """Returns the longest tracks, longest first."""
-    longest: list[tuple[Animals, TrackAnalysis]] = []
+    longest: list[tuple[Poses, TrackAnalysis]] = []
     bouts: Counter[tuple[str, int]] = Counter()
     with ExitStack() as stack:
         add_posture = stack.enter_context(_table(out / "posture.csv", tables.posture_names(run.skeleton, joints)))
@@ -79,7 +80,7 @@ def _write_tables(
         add_wingbeats = stack.enter_context(_table(out / "wingbeats.csv", tables.BOUT_COLUMNS))
         add_tracks = stack.enter_context(_table(out / "tracks.csv", tables.TRACK_COLUMNS))
 
-        def pieces() -> Iterator[Animals]:
+        def pieces() -> Iterator[Poses]:
             for animals in run.iter_animals():
                 add_posture(tables.posture_columns(animals, run.skeleton, joints))
                 yield animals
@@ -99,9 +100,9 @@ def _write_tables(
     return longest
 
 
-def _stretches(pieces: Iterable[Animals]) -> Iterator[Animals]:
+def _stretches(pieces: Iterable[Poses]) -> Iterator[Poses]:
     """Regroup rows that come in order of source and frame into tracks. Only the tracks in view are held."""
-    held: dict[tuple[str, int], list[Animals]] = {}
+    held: dict[tuple[str, int], list[Poses]] = {}
     for piece in pieces:
         timed = piece.select(np.isfinite(piece.time) & (piece.track >= 0))
         groups = pd.DataFrame({"source": timed.source, "track": timed.track}).groupby(["source", "track"]).indices
@@ -110,12 +111,12 @@ def _stretches(pieces: Iterable[Animals]) -> Iterator[Animals]:
         for key, parts in list(held.items()):
             ended = key[0] != piece.source[-1] or piece.frame[-1] - parts[-1].frame[-1] > _ABSENCE
             if ended or sum(map(len, parts)) >= STRETCH:
-                yield Animals.join(held.pop(key))
-    yield from map(Animals.join, held.values())
+                yield Poses.concatenate(held.pop(key))
+    yield from map(Poses.concatenate, held.values())
 
 
 def _write_plots(
-    analysis: Analysis, longest: list[tuple[Animals, TrackAnalysis]], skeleton: Skeleton, joints: np.ndarray
+    analysis: Analysis, longest: list[tuple[Poses, TrackAnalysis]], skeleton: Skeleton, joints: np.ndarray
 ) -> None:
     for stale in analysis.folder.glob("analysis-*.png"):
         stale.unlink()

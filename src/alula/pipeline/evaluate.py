@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import UNSET, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels, load_predictions
 from alula.formats.grouping import first_split, keep_animals
@@ -81,14 +82,14 @@ def evaluate(
     names = _short_names([*(model.estimator.folder for model in loaded), *map(Path, predictions)])
     shared = _shared_skeleton(truth.skeleton, loaded, source)
     animals = truth.select(_scorable(truth))
-    boxed = _boxes(Path(boxes), truth) if boxes else replace(animals, extras={})
+    boxed = _boxes(Path(boxes), truth) if boxes else replace(animals, score=UNSET)
 
-    categories = np.unique(truth.extras.get("category_id", boxed.extras.get("category_id", [])))
+    categories = _categories(truth) or _categories(boxed)
 
     def judge(name: str, poses: Labels, matches: np.ndarray | None = None, model: Model | None = None) -> Evaluation:
         poses = poses.renamed(truth.skeleton)
         if len(categories) == 1:  # COCO's tools look for results under the labels' own number
-            poses.extras["category_id"] = np.repeat(categories, len(poses))
+            poses.category_id = np.repeat(categories, len(poses))
         paired = _paired(poses.renamed(shared), match_animals(animals, poses) if matches is None else matches)
         # An animal's size does not depend on which of its keypoints are scored.
         scored = replace(animals, boxes=animals.filled_boxes()).renamed(shared)
@@ -123,9 +124,13 @@ def _scorable(labels: Labels) -> np.ndarray:
     return labels.is_one_animal() & np.isfinite(labels.filled_boxes()).all(1) & (labelled | ~labelled.any())
 
 
+def _categories(labels: Labels) -> list[int]:
+    return [] if labels.category_id is None else np.unique(labels.category_id).tolist()
+
+
 def _boxes(path: Path, truth: Labels) -> Labels:
     found = load_predictions(path, truth)
-    if "category_id" not in truth.extras and len(kinds := np.unique(found.extras.get("category_id", []))) > 1:
+    if truth.category_id is None and len(kinds := _categories(found)) > 1:
         raise AlulaError(f"{path}: has boxes of {len(kinds)} categories, and no labels say which is meant: keep one")
     return found.select(np.isfinite(found.filled_boxes()).all(1))
 
@@ -136,9 +141,8 @@ def _read(path: Path, truth: Labels) -> Labels:
     placed = np.isfinite(poses.keypoints).any((1, 2))
     if not placed.any() and np.isfinite(poses.boxes).any():
         raise AlulaError(f"{path}: has boxes but no keypoints; to run a model on them, use --model NAME --boxes {path}")
-    score = np.ones(len(poses)) if poses.confidence is None else rescore(np.ones(len(poses)), poses.confidence)
-    given = poses.extras.get("score", score)
-    return replace(poses, extras={"score": np.where(np.isnan(given), score, given)}).select(placed)
+    score = rescore(np.ones(len(poses)), poses.confidence) if poses.has_confidence else np.ones(len(poses))
+    return replace(poses, score=np.where(np.isnan(poses.score), score, poses.score), category_id=None).select(placed)
 
 
 def _short_names(paths: list[Path]) -> list[str]:
@@ -166,4 +170,4 @@ def _paired(poses: Labels, matches: np.ndarray) -> tuple[np.ndarray, np.ndarray 
     def pick(values: np.ndarray) -> np.ndarray:
         return np.concatenate([values, np.full((1, *values.shape[1:]), np.nan)])[matches]
 
-    return pick(poses.keypoints), None if poses.confidence is None else pick(poses.confidence)
+    return pick(poses.keypoints), pick(poses.confidence) if poses.has_confidence else None

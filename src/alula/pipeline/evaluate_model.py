@@ -18,9 +18,11 @@ SIX_SCALES = np.array([1.0, 0.8, 0.9, 1.1, 1.2, 1.3])  # the first is the grid o
 def estimate_boxes(estimator: Estimator, boxed: Labels, six_scales: bool = False) -> Labels:
     """A pose for each row of `boxed`, ranked by the row's `score`, if any, times its keypoints' confidence."""
     keypoints, confidence = _at_six_scales(estimator, boxed) if six_scales else estimator.estimate_labelled(boxed)
-    score = rescore(boxed.extras.get("score", np.ones(len(boxed))), confidence)
-    boxes, extras = boxed.filled_boxes(), {"score": score}
-    return assemble(estimator.skeleton, boxed.images, boxed.image_index, keypoints, None, boxes, confidence, extras)
+    score = rescore(np.nan_to_num(boxed.score, nan=1.0), confidence)
+    boxes = boxed.filled_boxes()
+    return assemble(
+        estimator.skeleton, boxed.images, boxed.image_index, keypoints, None, boxes, confidence, score=score
+    )
 
 
 def detect_animals(model: Model, labels: Labels) -> Labels:
@@ -31,8 +33,8 @@ def detect_animals(model: Model, labels: Labels) -> Labels:
         np.concatenate([getattr(poses, name) for poses in found.values()])
         for name in ("keypoints", "boxes", "confidence")
     )
-    extras = {"score": rescore(np.ones(len(index)), confidence)}
-    return assemble(model.skeleton, labels.images, index, keypoints, None, boxes, confidence, extras)
+    score = rescore(np.ones(len(index)), confidence)
+    return assemble(model.skeleton, labels.images, index, keypoints, None, boxes, confidence, score=score)
 
 
 def without_duplicates(poses: Labels, spec: Preprocessing) -> Labels:
@@ -40,7 +42,7 @@ def without_duplicates(poses: Labels, spec: Preprocessing) -> Labels:
     if poses.skeleton.sigmas is None:
         return poses
     areas = np.linalg.det(crop_transforms(poses.boxes, spec)[:, :, :2]) * spec.width * spec.height
-    sigmas, scores = np.array(poses.skeleton.sigmas), poses.extras["score"]
+    sigmas, scores = np.array(poses.skeleton.sigmas), poses.score
     kept = [rows[suppress(poses.keypoints[rows], scores[rows], areas[rows], sigmas)] for rows in poses.rows_by_image()]
     return poses.select(np.concatenate([np.empty(0, int), *kept]))
 

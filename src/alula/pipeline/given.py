@@ -38,8 +38,8 @@ def load_boxes(path: Path, inputs: Sequence[Input]) -> dict[Path, GivenBoxes]:
     """The boxes of each input that the file names: by its path, or else by a file name that is unique on both sides."""
     labels = load_labels(path)
     boxes = labels.filled_boxes()
-    usable = np.isfinite(boxes).all(1) & (labels.extras.get("iscrowd", 0) == 0)
-    tracks = labels.tracks()
+    usable = np.isfinite(boxes).all(1) & labels.is_one_animal()
+    tracks = labels.track
     by_path: dict[str, GivenBoxes] = defaultdict(GivenBoxes)
     for ref, rows in zip(labels.images, labels.rows_by_image(), strict=True):
         rows = rows[usable[rows]]

@@ -16,8 +16,8 @@ from filelock import FileLock, Timeout
 
 from alula import __version__
 from alula.core.errors import AlulaError
-from alula.formats.rows import FRAME_COLUMNS, POSE_COLUMNS, write_header
 from alula.formats.run import FRAMES, POSES, RECORD, SOURCES, Record, Source, read_record, read_sources, write_record
+from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, write_header
 from alula.pipeline.inputs import OVERLAYS, Input, name_from, printable
 
 WORK = ".work"

@@ -8,12 +8,12 @@ from typing import Literal
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import State, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels
 from alula.formats.output import require_new
 from alula.formats.paths import relative_name
-from alula.formats.rows import State
 from alula.formats.run import POSES, RECORD, Run, Source, load_run, save_run
 from alula.formats.table import save_table
 from alula.lifting import can_lift, lift
@@ -52,7 +52,9 @@ def lift_file(
         log.warning(f"{path}: these keypoints cannot give depth, so 3D is left empty")
         xyz = np.full((*labels.visibility.shape, 3), np.nan)
     sources = _sources(labels, path if path.is_dir() else path.parent)
-    save_table(labels, folder / POSES, xyz, [sources[image.path].name for image in labels.images])
+    labels.xyz = xyz
+    labels.visibility[(labels.visibility == Visibility.UNLABELLED) & np.isfinite(xyz).all(-1)] = Visibility.HIDDEN
+    save_table(labels, folder / POSES, [sources[image.path].name for image in labels.images])
     save_run(folder, labels.skeleton, {"keypoints": path.name, "method": method}, list(sources.values()))
     write_report(folder)
     return load_run(folder)
@@ -71,16 +73,15 @@ def lift_labels(labels: Labels, method: str = "anatomical") -> np.ndarray:
 def _confidence(labels: Labels) -> np.ndarray:
     """A model's own confidence, or else what each label's visibility amounts to."""
     confidence = _TRUST[labels.visibility]
-    if labels.confidence is not None:
-        placed = np.isfinite(labels.confidence) & (labels.visibility != Visibility.UNLABELLED)
-        confidence = np.where(placed, labels.confidence, confidence)
-    return np.where(labels.extras.get("state") == State.FILLED, _FILLED_TRUST, confidence)
+    scored = np.isfinite(labels.confidence) & (labels.visibility != Visibility.UNLABELLED)
+    confidence = np.where(scored, labels.confidence, confidence)
+    return np.where(labels.state == State.FILLED, _FILLED_TRUST, confidence)
 
 
 def _tracks(labels: Labels) -> list[tuple[np.ndarray, np.ndarray]]:
     """The rows and times of each track. Animals without an identity form one if no two of them share a frame."""
     groups = defaultdict(list)
-    for row, track in enumerate(labels.tracks()):
+    for row, track in enumerate(labels.track):
         image = labels.images[labels.image_index[row]]
         if image.frame is not None:
             groups[image.path, track].append((row, image.frame / ASSUMED_FPS if image.time is None else image.time))
@@ -93,6 +94,7 @@ def _sources(labels: Labels, folder: Path) -> dict[Path, Source]:
     earlier = {Path(source.path): source for source in load_run(folder).sources} if (folder / RECORD).is_file() else {}
     sources: dict[Path, Source] = {}
     tracks: dict[Path, set[int]] = defaultdict(set)
+    has_tracks = labels.has_tracks
     for image, rows in zip(labels.images, labels.rows_by_image(), strict=True):
         if image.path not in sources:
             kind: Literal["photo", "video"] = "photo" if image.frame is None else "video"
@@ -101,7 +103,7 @@ def _sources(labels: Labels, folder: Path) -> dict[Path, Source]:
                 name=name, path=path, kind=kind, width=image.width, height=image.height
             )
             sources[image.path] = source.model_copy(update={"frames": 0, "overlay": None})
-        tracks[image.path].update(labels.extras["track"][rows] if "track" in labels.extras else range(len(rows)))
+        tracks[image.path].update(labels.track[rows] if has_tracks else range(len(rows)))
         sources[image.path].frames += 1
         sources[image.path].tracks = len(tracks[image.path])
     return sources

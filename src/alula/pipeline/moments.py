@@ -6,8 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
-from alula.core.labels import boxes_around
+from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.poses import SEEN
 
 SURE = 0.5

@@ -9,8 +9,8 @@ from typing import Any
 
 from alula.core.errors import AlulaError
 from alula.core.skeleton import CARD
-from alula.formats.rows import FRAME_COLUMNS, POSE_COLUMNS, csv_to_parquet
 from alula.formats.run import FRAMES, POSES, Record, Run, load_run
+from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, csv_to_parquet
 from alula.lifting import can_lift
 from alula.pipeline.given import GivenBoxes, load_boxes
 from alula.pipeline.inputs import find_inputs, printable

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.files import atomic_write
-from alula.core.poses import Poses
+from alula.core.poses import PlacedBy, Poses, State, Visibility
 from alula.core.skeleton import Skeleton
 from alula.drawing.overlay import draw_poses
-from alula.formats.rows import Animals, write_frames, write_poses
 from alula.formats.run import Source
+from alula.formats.run.rows import write_frames, write_poses
 from alula.lifting import can_lift, lift
 from alula.media.images import write_image
 from alula.pipeline.inputs import Input
@@ -85,7 +85,16 @@ class Recorder:
         keys = names, np.full(len(tracks), result.index), np.full(len(tracks), round(result.time, 6)), tracks
         write_frames(self._tables.frames, *keys, boxes)
         if len(result.tracks):
-            values = result.keypoints.round(2), result.confidence.round(4), result.state, result.xyz.round(2)
-            write_poses(self._tables.poses, Animals(*keys, *values), self._skeleton.names)
+            poses = Poses(
+                result.keypoints.round(2),
+                result.confidence.round(4),
+                boxes,
+                self._skeleton,
+                **dict(zip(("source", "frame", "time", "track"), keys, strict=True)),
+                placed_by=np.where(result.state == State.FILLED, PlacedBy.INTERPOLATION, PlacedBy.MODEL),
+                xyz=result.xyz.round(2),
+            )
+            poses.visibility[result.state == State.INFERRED] = Visibility.OCCLUDED
+            write_poses(self._tables.poses, poses)
         source.frames += 1
         source.tracks = max(source.tracks, int(tracks.max()) + 1)

@@ -7,8 +7,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from alula.core.poses import SEEN
-from alula.formats.rows import State, states_from
+from alula.core.poses import SEEN, Poses, State
 from alula.pipeline.moments import Moment, Sighting
 
 MAX_GAP = 5  # frames
@@ -96,7 +95,7 @@ def _refine_track(
         for run in np.split(np.arange(len(places)), np.flatnonzero(np.diff(places) > 1) + 1):
             keypoints[run] = smooth_track(keypoints[run], confidence[run], times[places[run]], sizes[run])
     xyz = lift(keypoints, confidence, times[places])
-    state = states_from(keypoints, confidence)
+    state = Poses(keypoints, confidence, boxes, None).state  # type: ignore
     yield from zip(places, zip(boxes, keypoints, confidence, state, xyz, strict=True), strict=True)
     for row, (before, after) in enumerate(pairwise(places) if smooth else ()):
         for place in range(before + 1, after) if after - before <= MAX_GAP + 1 else ():

@@ -85,7 +85,7 @@ def suggest_frames(
 
         save_sleap(labels, path, suggest=True)
     else:
-        save_labels(replace(labels, confidence=None), path, format)
+        save_labels(replace(labels, confidence=np.full_like(labels.confidence, np.nan)), path, format)
     return Suggestion(path, labels, skipped)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from alula.formats.rows import FRAME_COLUMNS, numbers, texts
 from alula.formats.run import Run, Source
+from alula.formats.run.rows import FRAME_COLUMNS, numbers, texts
 
 MAX_EMPTY_FRAMES = 40_000
 

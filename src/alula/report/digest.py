@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from alula.formats.rows import Animals, State
+from alula.core.poses import Poses, State
+from alula.core.skeleton import Skeleton
 from alula.report.coverage import Coverage
 
 MAX_KEYPOINTS_SHOWN = 500_000  # for the photos, and again for the videos
@@ -15,7 +16,7 @@ _FULL = 32767
 _STRETCHES = 8  # a video offers one uncertain frame from each, since neighbouring frames look alike
 
 
-def certainty(animals: Animals) -> np.ndarray:
+def certainty(animals: Poses) -> np.ndarray:
     """(N,) mean confidence over the keypoints; 1 where there is none."""
     return np.nan_to_num(animals.confidence, nan=1).mean(1)
 
@@ -23,11 +24,11 @@ def certainty(animals: Animals) -> np.ndarray:
 class Digest:
     """Takes the table a piece at a time."""
 
-    def __init__(self, coverage: Coverage, keypoints: int) -> None:
+    def __init__(self, coverage: Coverage, skeleton: Skeleton) -> None:
         self._coverage = coverage
         videos = coverage.videos
         self._photo_stride, self.video_stride = (
-            int(coverage.animals[kind].sum()) * keypoints // MAX_KEYPOINTS_SHOWN + 1 for kind in (~videos, videos)
+            int(coverage.animals[kind].sum()) * len(skeleton) // MAX_KEYPOINTS_SHOWN + 1 for kind in (~videos, videos)
         )
         self._lengths = np.nan_to_num(coverage.last[:, 0] - coverage.first[:, 0]).astype(int) + 1
         self._bin_counts = np.minimum(self._lengths, np.clip(MAX_BINS // max(videos.sum(), 1), *BINS_PER_VIDEO))
@@ -35,14 +36,10 @@ class Digest:
         self._lows = np.ones(len(self._sums))
         self.has_confidence = False  # labels that were lifted have none
         self._tracks: list[np.ndarray] = []
-        self._worst = Animals(
-            np.empty(0, object),
-            *(np.empty(0, kind) for kind in (int, float, int)),
-            *(np.empty((0, keypoints, *tail)) for tail in ((2,), (), (), (3,))),
-        )
+        self._worst = Poses.empty(skeleton)
         self._kept: list[tuple[np.ndarray, ...]] = []
 
-    def add(self, animals: Animals) -> None:
+    def add(self, animals: Poses) -> None:
         place = self._coverage.places(animals.source)
         animals, place = animals.select(place >= 0), place[place >= 0]
         score = certainty(animals)
@@ -57,9 +54,9 @@ class Digest:
         self._tracks.append(_merge_tracks(rows[self._coverage.videos[place]]))
         self._kept.append(self._shrunk(animals.select(self._on_stride(animals))))
         measured = animals.select((animals.state != State.FILLED).any(1))
-        self._worst = self._lowest(Animals.join([self._worst, measured]))
+        self._worst = self._lowest(Poses.concatenate([self._worst, measured]))
 
-    def least_certain(self) -> Animals:
+    def least_certain(self) -> Poses:
         return self._worst
 
     def samples(self) -> list[np.ndarray]:
@@ -86,7 +83,7 @@ class Digest:
         rank = np.arange(len(rows)) - np.searchsorted(rows[:, 0], rows[:, 0])
         return rows[np.sort(longest[rank < MAX_TRACKS_PER_VIDEO])]
 
-    def _shrunk(self, animals: Animals) -> tuple[np.ndarray, ...]:
+    def _shrunk(self, animals: Poses) -> tuple[np.ndarray, ...]:
         points = np.concatenate([animals.keypoints, animals.xyz], axis=-1)
         centres = np.nansum(points, axis=1) / np.maximum(np.isfinite(points).sum(1), 1)
         offsets = points - centres[:, None]
@@ -99,7 +96,7 @@ class Digest:
             np.dstack([percent.round(), animals.state]).astype(np.uint8),
         )
 
-    def _on_stride(self, animals: Animals) -> np.ndarray:
+    def _on_stride(self, animals: Poses) -> np.ndarray:
         place = self._coverage.places(animals.source)
         return (
             np.where(self._coverage.videos[place], animals.frame % self.video_stride, place % self._photo_stride) == 0
@@ -110,7 +107,7 @@ class Digest:
         offset = frame - np.nan_to_num(self._coverage.first[place, 0]).astype(int)
         return np.clip(offset * parts // self._lengths[place], 0, parts - 1)
 
-    def _lowest(self, animals: Animals) -> Animals:
+    def _lowest(self, animals: Poses) -> Poses:
         order = np.argsort(certainty(animals), kind="stable")
         place = self._coverage.places(animals.source)
         stretch = place * _STRETCHES + self._part(place, animals.frame, _STRETCHES)

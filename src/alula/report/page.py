@@ -38,7 +38,7 @@ def write_report(folder: str | Path) -> Path:
 
 def _describe(run: Run) -> dict[str, Any]:
     coverage = read_coverage(run)
-    digest = Digest(coverage, len(run.skeleton))
+    digest = Digest(coverage, run.skeleton)
     for animals in run.iter_animals():
         digest.add(animals)
     doubtful, (heads, points, marks) = digest.least_certain(), digest.samples()

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from alula.core.boxes import box_sizes
+from alula.core.boxes import box_sizes, boxes_around
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
-from alula.core.labels import ImageRef, Labels, Visibility, boxes_around
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
+from alula.formats.assemble import assemble
 from alula.media.encoding import VideoWriter
 from alula.synthetic import backdrops, routes
 from alula.synthetic.bird import Bird
@@ -45,11 +47,11 @@ class Truth:
         return np.asarray((self.visibility == Visibility.VISIBLE).any(-1))
 
     def labels(self, video: str | Path) -> Labels:
-        """The birds that show in the frames of `video`, with `track` and `xyz` as extras."""
+        """The birds that show in the frames of `video`, with their `track` and `xyz`."""
         shown = frame, bird = np.nonzero(self.present)
         images = [ImageRef(Path(video), index, time=time) for index, time in enumerate(self.times.tolist())]
         truth = self.keypoints[shown], self.visibility[shown], self.boxes[shown]
-        return Labels(self.skeleton, images, frame, *truth, extras={"track": bird, "xyz": self.xyz[shown]})
+        return assemble(self.skeleton, images, frame, *truth, track=bird, xyz=self.xyz[shown])
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from alula.core.boxes import boxes_around
 from alula.core.errors import AlulaError
-from alula.core.labels import Visibility, boxes_around
+from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
 from alula.synthetic.bird import Figure
 from alula.synthetic.raster import Canvas, Light, Placement

@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from alula.core.boxes import box_centres, box_sizes
+from alula.core.boxes import box_centres, box_sizes, boxes_around
 from alula.core.files import atomic_write
-from alula.core.labels import ImageRef, Labels, boxes_around
+from alula.core.labels import ImageRef, Labels
 from alula.core.skeleton import Skeleton, load_skeleton
+from alula.formats.assemble import assemble
 from alula.synthetic import backdrops
 from alula.synthetic.bird import Bird
 from alula.synthetic.postures import random_flying, random_perched
@@ -31,7 +32,7 @@ def render_stills(
     """Write `count` square WebP images of one bird each, a share `flying` of them in flight.
 
     `backgrounds` are RGB images without birds; parts of them stand behind half of the birds.
-    The labels' extras hold `xyz` (N, K, 3) and `flying` (N,).
+    The labels have the true `xyz`. Their `animal_class` is "flying bird" or "perched bird".
     """
     skeleton = load_skeleton(skeleton)
     images, sightings = [], []
@@ -46,8 +47,16 @@ def render_stills(
     xyz = np.concatenate([sighting.xyz for sighting in sightings])
     visibility = np.concatenate([sighting.visibility for sighting in sightings])
     boxes = np.concatenate([sighting.boxes for sighting in sightings])
-    extras = {"xyz": xyz, "flying": airborne}
-    return Labels(skeleton, images, np.arange(count), xyz[..., :2].copy(), visibility, boxes, extras=extras)
+    return assemble(
+        skeleton,
+        images,
+        range(count),
+        xyz[..., :2],
+        visibility,
+        boxes,
+        xyz=xyz,
+        animal_class=np.where(airborne, "flying bird", "perched bird"),
+    )
 
 
 def render_still(

@@ -67,7 +67,11 @@ def train(
     plan = load_recipe(recipe, changes)
     files, validation = _read(labels), _read(val)
     if not validation:
-        validation = {name: part for name, part in files.items() if {"val", "test"} & set(part.extras.get("split", ()))}
+        validation = {
+            name: part
+            for name, part in files.items()
+            if {"val", "test"} & set(() if part.split is None else part.split)
+        }
     training = _gather(files, validation, plan)
     start = find_model(plan.start) if plan.start else None
     plan = settle(plan, training, read_card(start) if start else None)
@@ -134,7 +138,7 @@ def _gather(files: dict[str, Labels], validation: dict[str, Labels], plan: Recip
     skeleton = choose_skeleton(list(files.values()), plan)
     for group, splits in ((files, ["train"]), (validation, ["val", "test"])):
         for name, labels in group.items():
-            if "split" in labels.extras:
+            if labels.split is not None:
                 labels = labels.select(first_split(labels, *splits))
             labels = labels.renamed(skeleton)
             group[name] = labels.select(usable(labels))

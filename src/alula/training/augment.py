@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.crops import Preprocessing, crop_transforms
-from alula.core.labels import boxes_around
 from alula.training.recipe import Augmentation
 
 SMALLEST_BACKGROUND = 24  # pixels

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import Visibility
 from alula.formats.frames import actual_size, available
 from alula.formats.output import require_new
 from alula.media.sources import is_frame

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.crops import Preprocessing, cut_crop, to_crop
-from alula.core.labels import Labels, boxes_around
+from alula.core.labels import Labels
 from alula.nn.finder import STRIDE, Finder
 from alula.training.augment import random_transforms
 from alula.training.degrade import degrade

@@ -10,7 +10,8 @@ from torch.nn import functional as F
 from alula.core.boxes import box_centres, box_sizes
 from alula.core.crops import cell_geometry, crop_transforms, cut_crop, to_crop, to_image
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels, Visibility
+from alula.core.labels import Labels
+from alula.core.poses import Visibility
 from alula.metrics.pck import score_keypoints
 from alula.nn.graph import HeatmapGraph
 from alula.runtime.card import Card, read_card
@@ -43,7 +44,7 @@ class PoseTask(Task):
         self.module = Outputs(net, card.preprocessing)
         self.count, self.input_size = len(labels), (card.preprocessing.height, card.preprocessing.width)
         self._net, self._card, self._recipe, self._labels, self._images = net, card, recipe, labels, images
-        self._order = Order(labels.extras["file"], recipe.shares, recipe.seed)
+        self._order = Order(np.asarray(labels.label_file), recipe.shares, recipe.seed)
         self._neighbours = labels.rows_by_image()
         self._flip_order = card.skeleton.flip_order
         self._upper = np.isin(card.skeleton.names, card.skeleton.upper)

@@ -9,7 +9,7 @@ import numpy as np
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.labels import ImageRef, Labels
 from alula.core.skeleton import Skeleton
-from alula.formats.grouping import concatenate, in_skeleton
+from alula.formats.grouping import concatenate
 
 HELD_OUT = 0.1
 
@@ -20,9 +20,9 @@ def usable(labels: Labels) -> np.ndarray:
 
 
 def join(files: Sequence[Labels], skeleton: Skeleton) -> Labels:
-    """All files as one, matched by name. The `file` column tells where each animal came from."""
-    joined = concatenate([in_skeleton(labels, skeleton) for labels in files], Path("the labels"))
-    joined.extras["file"] = np.repeat(np.arange(len(files)), [len(labels) for labels in files])
+    """All files as one, matched by name. `label_file` tells where each animal came from."""
+    joined = concatenate([labels.renamed(skeleton) for labels in files], Path("the labels"))
+    joined.label_file = np.repeat(np.arange(len(files)), [len(labels) for labels in files])
     return joined
 
 

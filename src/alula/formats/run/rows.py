@@ -2,15 +2,13 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
 from alula.core.files import atomic_write
-from alula.core.poses import SEEN
+from alula.core.poses import PLACED_BY_NAMES, STATE_NAMES, Poses, State
 from alula.formats.delimited import as_text, from_text, read_columns
 
 if TYPE_CHECKING:
@@ -18,51 +16,10 @@ if TYPE_CHECKING:
 
 KEY_COLUMNS = ("source", "frame", "time", "track")
 POSE_COLUMNS = (*KEY_COLUMNS, "keypoint", "x", "y", "confidence", "state", "x3d", "y3d", "z3d")
+REVIEW_COLUMNS = ("track_name", "placed_by")  # only in a table that holds names or a person's corrections
 FRAME_COLUMNS = (*KEY_COLUMNS, "x1", "y1", "x2", "y2")
-NAME_COLUMNS = ("source", "keypoint")  # users' text, which is escaped in CSV
-_TYPES = {"source": "string", "keypoint": "string", "state": "string", "frame": "int64", "track": "int64"}
-
-
-class State(IntEnum):
-    """Where a keypoint's position comes from."""
-
-    NONE = 0  # it has none
-    SEEN = 1
-    INFERRED = 2  # out of sight or uncertain
-    FILLED = 3  # interpolated over a gap
-
-
-STATE_NAMES = ("", "seen", "inferred", "filled")
-
-
-@dataclass
-class Animals:
-    """N animals of the poses table, each in one frame, as arrays."""
-
-    source: np.ndarray  # (N,) of str
-    frame: np.ndarray  # (N,), 0 for photos
-    time: np.ndarray  # (N,) seconds, NaN for photos
-    track: np.ndarray  # (N,), -1 without an identity
-    keypoints: np.ndarray  # (N, K, 2)
-    confidence: np.ndarray  # (N, K)
-    state: np.ndarray  # (N, K) of `State`
-    xyz: np.ndarray  # (N, K, 3)
-
-    def __len__(self) -> int:
-        return len(self.frame)
-
-    def select(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
-
-
-def states_from(keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """(N, K) states of a model's keypoints."""
-    known = np.isfinite(keypoints).all(-1)
-    return np.where(known, np.where(confidence >= SEEN, State.SEEN, State.INFERRED), State.NONE).astype(np.int8)
+NAME_COLUMNS = ("source", "keypoint", "track_name")  # users' text, which is escaped in CSV
+_TYPES = {"frame": "int64", "track": "int64"} | dict.fromkeys((*NAME_COLUMNS, "state", "placed_by"), "string")
 
 
 def schema(columns: Sequence[str]) -> "pa.Schema":
@@ -75,19 +32,21 @@ def write_header(file: TextIO, columns: Sequence[str]) -> None:
     _write(file, [columns])
 
 
-def write_poses(file: TextIO, animals: Animals, names: Sequence[str]) -> None:
-    """Append a row for each keypoint of each animal. Open `file` with `newline=""`."""
-    safe = [as_text(name) for name in names]
-    values = _cells(np.concatenate([animals.keypoints, animals.confidence[..., None], animals.xyz], axis=-1))
-    keys = _keys(animals.source, animals.frame, animals.time, animals.track)
-    _write(
-        file,
-        (
-            (*key, name, x, y, confidence, STATE_NAMES[state], x3d, y3d, z3d)
-            for key, points, states in zip(keys, values, animals.state.tolist(), strict=True)
-            for name, (x, y, confidence, x3d, y3d, z3d), state in zip(safe, points, states, strict=True)
-        ),
+def write_poses(file: TextIO, poses: Poses, review_columns: bool = False) -> None:
+    """Append a row for each keypoint of each pose. Open `file` with `newline=""`."""
+    names = [as_text(name) for name in poses.skeleton.names]
+    values = _cells(np.concatenate([poses.keypoints, poses.confidence[..., None], poses.xyz], axis=-1))
+    keys, states = _keys(poses.source, poses.frame, poses.time, poses.track), poses.state
+    rows: Iterator[tuple[Any, ...]] = (
+        (*key, name, x, y, confidence, STATE_NAMES[state], x3d, y3d, z3d)
+        for key, points, point_states in zip(keys, values, states.tolist(), strict=True)
+        for name, (x, y, confidence, x3d, y3d, z3d), state in zip(names, points, point_states, strict=True)
     )
+    if review_columns:
+        track_names = np.repeat(np.array([as_text(name) for name in poses.track_name], object), len(names))
+        placed_by = np.where(states == State.NONE, "", np.array(PLACED_BY_NAMES, object)[poses.placed_by]).ravel()
+        rows = ((*row, name, origin) for row, name, origin in zip(rows, track_names, placed_by, strict=True))
+    _write(file, rows)
 
 
 def write_frames(
@@ -111,11 +70,17 @@ def csv_to_parquet(source: Path, target: Path, columns: Sequence[str]) -> None:
 
 def texts(column: "pa.Array", escaped: bool = True) -> np.ndarray:
     """(N,) of str from a column of few distinct texts. Empty cells give ""."""
+    words, places = distinct_texts(column)
+    return np.array([from_text(word) if escaped else word for word in words], dtype=object)[places]
+
+
+def distinct_texts(column: "pa.Array") -> tuple[list[str], np.ndarray]:
+    """A column's distinct texts, and each cell's place among them."""
     import pyarrow as pa
 
     coded = column.dictionary_encode(null_encoding="encode")
-    words = [from_text(word or "") if escaped else word or "" for word in coded.dictionary.to_pylist()]
-    return np.array(words, dtype=object)[numbers(pa.record_batch([coded.indices], ["code"]))[:, 0].astype(int)]
+    places = numbers(pa.record_batch([coded.indices], ["code"]))[:, 0].astype(int)
+    return [word or "" for word in coded.dictionary.to_pylist()], places
 
 
 def numbers(batch: "pa.RecordBatch") -> np.ndarray:

@@ -11,11 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from alula import __version__
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
+from alula.core.poses import Poses
 from alula.core.settings import read_settings, validate
 from alula.core.skeleton import Skeleton
-from alula.formats.animals import iter_animals, read_table
 from alula.formats.delimited import read_columns
-from alula.formats.rows import FRAME_COLUMNS, KEY_COLUMNS, POSE_COLUMNS, Animals, schema
+from alula.formats.run.reading import iter_poses, read_table
+from alula.formats.run.rows import FRAME_COLUMNS, KEY_COLUMNS, POSE_COLUMNS, schema
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -80,9 +81,9 @@ class Run:
     def frames(self) -> "pd.DataFrame":
         return read_table(self.folder / FRAMES, FRAME_COLUMNS)
 
-    def iter_animals(self) -> Iterator[Animals]:
+    def iter_animals(self) -> Iterator[Poses]:
         """The poses table in pieces of some hundred animals, in order of source and frame. Imports no pandas."""
-        return iter_animals(self.folder / POSES, self.skeleton)
+        return iter_poses(self.folder / POSES, self.skeleton)
 
     def iter_frames(self) -> Iterator["pa.RecordBatch"]:
         """The frames table in pieces. `rows.texts` and `rows.numbers` turn their columns into arrays."""

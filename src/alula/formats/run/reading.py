@@ -1,0 +1,106 @@
+"""Reading the long table, a row a keypoint, into arrays or a data frame."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from alula.core.errors import AlulaError
+from alula.core.poses import NO_TRACK, PLACED_BY_NAMES, SEEN, STATE_NAMES, PlacedBy, Poses, State, Visibility
+from alula.core.skeleton import Skeleton
+from alula.formats.delimited import is_parquet, read_columns
+from alula.formats.run.rows import NAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS, distinct_texts, numbers, schema, texts
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+_ESSENTIAL = ("source", "keypoint", "x", "y", "x1")
+_BLANK = -1
+_VALUES = ["x", "y", "confidence", "x3d", "y3d", "z3d"]
+
+
+def read_table(path: str | Path, columns: Sequence[str] = POSE_COLUMNS) -> "pd.DataFrame":
+    """A whole CSV or Parquet table, with names as they were before escaping."""
+    path = Path(path)
+    batch = read_whole(path, columns)
+    table = batch.to_pandas()
+    for name in set(NAME_COLUMNS) & set(columns):
+        table[name] = texts(batch[name], not is_parquet(path))
+    return table
+
+
+def read_whole(path: Path, columns: Sequence[str]) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    layout = schema(columns)
+    empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in layout], schema=layout)
+    return pa.concat_batches([empty, *read_columns(path, layout, [name for name in columns if name in _ESSENTIAL])])
+
+
+def iter_poses(path: Path, skeleton: Skeleton) -> Iterator[Poses]:
+    """A table in Alula's own row order, a piece at a time."""
+    import pyarrow as pa
+
+    count = len(skeleton)
+    rest: list[pa.RecordBatch] = []
+    for batch in read_columns(path, schema(POSE_COLUMNS + REVIEW_COLUMNS), POSE_COLUMNS):
+        batch = pa.concat_batches([*rest, batch])
+        whole = len(batch) - len(batch) % count
+        batch, rest = batch.slice(0, whole), [batch.slice(whole)]
+        if whole:
+            animal, keypoint = np.divmod(np.arange(whole), count)
+            if (texts(batch["keypoint"], not is_parquet(path)) != np.array(skeleton.names, object)[keypoint]).any():
+                raise AlulaError(f"{path}: its rows were sorted or removed since Alula wrote it")
+            yield gather(batch, animal, keypoint, skeleton, path)
+
+
+def gather(batch: "pa.RecordBatch", pose: np.ndarray, keypoint: np.ndarray, skeleton: Skeleton, path: Path) -> Poses:
+    """Poses without boxes from rows of the table, given each row's pose and its place in the skeleton."""
+    first = np.unique(pose, return_index=True)[1]
+    shape, escaped = (len(first), len(skeleton)), not is_parquet(path)
+    values = np.full((*shape, len(_VALUES)), np.nan)
+    values[pose, keypoint] = numbers(batch.select(_VALUES))
+    keypoints, confidence, xyz = values[..., :2], values[..., 2], values[..., 3:]
+    state, stated_origin = np.full((2, *shape), _BLANK)
+    state[pose, keypoint] = _codes(batch, "state", STATE_NAMES, path)
+    stated_origin[pose, keypoint] = _codes(batch, "placed_by", PLACED_BY_NAMES, path)
+
+    placed, unseen = np.isfinite(keypoints).all(-1), state > State.SEEN
+    visibility = np.select(
+        [unseen & placed, unseen, placed], [Visibility.OCCLUDED, Visibility.HIDDEN, Visibility.VISIBLE]
+    )
+    # No model calls a point of low confidence seen: someone has edited that row.
+    by_person = np.isnan(confidence) | ((state == State.SEEN) & (confidence < SEEN))
+    placed_by = np.select(
+        [stated_origin != _BLANK, state == State.FILLED, by_person],
+        [stated_origin, PlacedBy.INTERPOLATION, PlacedBy.PERSON],
+        PlacedBy.MODEL,
+    )
+    frame, time, track = numbers(batch.select(["frame", "time", "track"]))[first].T
+    return Poses(
+        keypoints,
+        confidence,
+        np.full((len(first), 4), np.nan),
+        skeleton,
+        source=texts(batch["source"], escaped)[first],
+        frame=np.nan_to_num(frame).astype(int),
+        time=time,
+        track=np.nan_to_num(track, nan=NO_TRACK).astype(int),
+        track_name=texts(batch["track_name"], escaped)[first],
+        visibility=visibility.astype(np.int8),
+        placed_by=placed_by.astype(np.int8),
+        xyz=xyz,
+    )
+
+
+def _codes(batch: "pa.RecordBatch", column: str, names: Sequence[str], path: Path) -> np.ndarray:
+    """The place in `names` of each cell's word."""
+    words, places = distinct_texts(batch[column])
+    codes = []
+    for word in (word.strip().lower() for word in words):
+        if word and word not in names:
+            raise AlulaError(f"{path}: the {column} {word!r} is not one of {', '.join(filter(None, names))}")
+        codes.append(names.index(word) if word else _BLANK)
+    return np.array(codes, int)[places]
