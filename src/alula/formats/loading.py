@@ -15,7 +15,7 @@ from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import check_bytes
 from alula.formats.coco import parse_coco
 from alula.formats.coco_results import numbered_images, parse_results
-from alula.formats.grouping import concatenate, keep_animals
+from alula.formats.grouping import keep_animals
 from alula.formats.jsonfile import read_json
 from alula.formats.mpii import parse_records
 from alula.formats.paths import usual_folders
@@ -85,15 +85,11 @@ def _read_folder(folder: Path, skeleton: Skeleton | None, images: Path | None, s
         from alula.formats.cub import load_cub
 
         return load_cub(folder, images)
-    lightning = folder / "CollectedData.csv"
-    if not lightning.is_file() and ((folder / "labeled-data").is_dir() or any(folder.glob("CollectedData*"))):
-        from alula.formats.dlc import load_project
+    from alula.formats.dlc import is_project, load_project
 
+    if is_project(folder):
         return load_project(folder, [images or folder])
-    if tables := sorted(folder.glob("*DLC_alula.h5")):
-        return concatenate([_read_file(table, skeleton, images, split) for table in tables], folder)
     usual = (
-        "CollectedData.csv",
         "poses.csv",
         "poses.parquet",
         "data.yaml",
@@ -149,8 +145,7 @@ def _read_file(path: Path, skeleton: Skeleton | None, images: Path | None, split
 
 def _read_table(path: Path, skeleton: Skeleton | None, folders: list[Path]) -> Labels:
     from alula.formats.delimited import is_parquet
-    from alula.formats.dlc import load_dlc
-    from alula.formats.dlc_csv import find_separator
+    from alula.formats.dlc import find_separator, load_dlc
 
     if path.suffix.lower() not in _TABLES:
         from alula.formats.sleap import is_analysis, load_analysis

@@ -17,7 +17,7 @@ class _Writer(NamedTuple):
 
 _WRITERS = {
     "coco": _Writer("coco_writing", "save_coco", (".json",)),
-    "dlc": _Writer("dlc_writing", "save_dlc", (".csv", ".h5"), folder=True),
+    "dlc": _Writer("dlc", "save_dlc", (".csv", ".h5"), folder=True),
     "sleap": _Writer("sleap_writing", "save_sleap", (".slp",)),
     "yolo": _Writer("yolo_writing", "save_yolo", (), folder=True),
     "csv": _Writer("table", "save_table", (".csv",)),

@@ -14,7 +14,7 @@ from alula.core.poses import Visibility
 from alula.core.settings import read_settings
 from alula.core.skeleton import skeleton_for
 from alula.formats.assemble import assemble, blank_array, track_columns
-from alula.formats.dlc_csv import read_csv
+from alula.formats.dlc.csv_layout import read_csv
 from alula.formats.grouping import concatenate
 from alula.formats.paths import locate
 from alula.formats.text import Key
@@ -25,8 +25,17 @@ LABELED = "labeled-data"
 _FIELDS = ("x", "y", "likelihood", "visible")
 
 
+def is_project(folder: Path) -> bool:
+    """Whether `load_project` reads this folder."""
+    return (folder / LABELED).is_dir() or any(folder.glob("CollectedData*")) or any(folder.glob("*DLC_alula.h5"))
+
+
 def load_project(folder: Path, folders: Sequence[Path]) -> Labels:
-    """The labels of every video of a project, or of the one whose folder this is."""
+    """The labels of a project or of one of its videos' folders, or the predictions that `save_dlc` put in a folder."""
+    if (folder / "CollectedData.csv").is_file():
+        return load_dlc(folder / "CollectedData.csv", folders)
+    if not (folder / LABELED).is_dir() and (written := sorted(folder.glob("*DLC_alula.h5"))):
+        return concatenate([load_dlc(table, [*folders, folder.parent]) for table in written], folder)
     homes = sorted(folder.glob(f"{LABELED}/*/")) or [folder]
     config = folder / CONFIG
     settings = read_settings(config) if config.is_file() else {}
@@ -43,7 +52,7 @@ def load_project(folder: Path, folders: Sequence[Path]) -> Labels:
 def load_dlc(path: Path, folders: Sequence[Path]) -> Labels:
     """One table of labels or predictions, CSV or HDF5. An individual without any point in a row is absent."""
     if path.suffix.lower() in (".h5", ".hdf5"):
-        from alula.formats.pandas_hdf import read_frame
+        from alula.formats.dlc.pandas_hdf import read_frame
 
         keys, columns, values = read_frame(path)
     else:

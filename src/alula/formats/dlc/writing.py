@@ -11,12 +11,11 @@ import yaml
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.formats.assemble import MAX_LABEL_BYTES
-from alula.formats.dlc import CONFIG, LABELED, project_of
-from alula.formats.dlc_csv import write_csv
+from alula.formats.dlc.csv_layout import write_csv
+from alula.formats.dlc.reading import CONFIG, LABELED, project_of
 from alula.formats.frames import export_images, folder_names, with_image_files, with_sizes
 from alula.formats.grouping import animal_slots, split_images
 from alula.formats.output import new_folder
-from alula.formats.pandas_hdf import write_frame
 from alula.formats.paths import relative_name
 from alula.formats.text import Key
 from alula.media.sources import is_frame
@@ -162,6 +161,8 @@ def _write(
     ]
     for path in paths:
         if path.suffix.lower() == ".h5":
+            from alula.formats.dlc.pandas_hdf import write_frame
+
             write_frame(path, "df_with_missing", rows, columns, levels, values)
         else:
             write_csv(path, rows, columns, levels, values)
