@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 from base64 import b64encode
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -12,7 +14,7 @@ from urllib.parse import quote
 import numpy as np
 
 from alula import __version__
-from alula.core.files import write_text
+from alula.core.ownership import OutputFolder
 from alula.drawing.colours import SIDES, TRACKS, edge_sides, keypoint_sides
 from alula.formats.run import Run, Source, load_run
 from alula.report.coverage import read_coverage
@@ -21,19 +23,58 @@ from alula.report.digest import MISSING, Digest
 REPORT = "report.html"
 _ASSETS = Path(__file__).parent / "assets"
 _SCRIPTS = ("data", "canvas", "scene", "timeline", "player", "lists", "main")  # joined into one module, in this order
+_DATA_ELEMENT = re.compile(rb'<script id="data" type="application/json">[^<]*</script>')
+# Alula 0.2.0 kept no list of its files. Apart from their data, all its pages have this SHA-256.
+_PAGE_OF_0_2_0 = "0413e2af5bc5eb6d8d5eea44d29bd9e483919290f0af0ad75f9f83aef2b2572e"
 
 
 def write_report(folder: str | Path) -> Path:
-    """Write `report.html` into the folder of a run, and return its path. It needs no network and no server."""
+    """Write `report.html` into the folder of a run. The page needs no network and no server.
+
+    Args:
+        folder: What `alula predict` or `alula lift` wrote.
+
+    Returns:
+        The page's path.
+
+    Raises:
+        AlulaError: If the folder holds no run, or a `report.html` that is not as Alula wrote it.
+    """
     run = load_run(folder)
-    page = Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
+    require_free_report(run.folder)
+    # Without a "<", no file name can close the element that holds the data.
+    data = json.dumps(_describe(run), separators=(",", ":")).replace("<", r"\u003c")
+    OutputFolder(run.folder).write_text(REPORT, _page(data))
+    return run.folder / REPORT
+
+
+def require_free_report(folder: str | Path) -> None:
+    """Raise if writing the report would replace a user's file. Call it before long work; the folder need not exist.
+
+    An unedited page that is not on the folder's list of Alula's files is added to it.
+    """
+    output = OutputFolder(folder)
+    if not output.owns(REPORT) and _is_unedited_page(output.path / REPORT):
+        output.adopt([REPORT])
+    output.require_free([REPORT])
+
+
+def _is_unedited_page(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    return _digest_without_data(path.read_bytes()) in (_PAGE_OF_0_2_0, _digest_without_data(_page("").encode()))
+
+
+def _digest_without_data(page: bytes) -> str:
+    return sha256(_DATA_ELEMENT.sub(b"", page).replace(b"\r\n", b"\n")).hexdigest()
+
+
+def _page(data: str) -> str:
+    return Template((_ASSETS / "page.html").read_text("utf-8")).substitute(
         style=(_ASSETS / "style.css").read_text("utf-8"),
         script="\n".join((_ASSETS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),
-        # Without a "<", no file name can close the element that holds the data.
-        data=json.dumps(_describe(run), separators=(",", ":")).replace("<", r"\u003c"),
+        data=data,
     )
-    write_text(run.folder / REPORT, page)
-    return run.folder / REPORT
 
 
 def _describe(run: Run) -> dict[str, Any]:
