@@ -12,6 +12,7 @@ from alula.core.skeleton import Skeleton
 from alula.formats.frames import available, with_sizes
 from alula.formats.loading import load_labels, without_predictions
 from alula.formats.output import require_new
+from alula.formats.registry import WRITERS, Holds
 from alula.formats.saving import output_path, save_labels
 
 
@@ -36,15 +37,13 @@ def convert_labels(
     `blank_is_hidden` says that keypoints without a label were left blank because they could not be seen.
     """
     path = output_path(out, format)
-    require_new(path)
-    if format in ("csv", "parquet"):
-        from alula.formats.table import frames_beside
-
-        require_new(frames_beside(path))
+    writer = WRITERS[format]
+    for target in (path, *writer.companions(path)):
+        require_new(target)
     labels = load_labels(source, skeleton, images, split, predictions=True)
     notes = []
     # Formats that training reads cannot tell a model's guesses from a user's labels.
-    if labels.draft is not None and not predictions and format not in ("sleap", "csv", "parquet"):
+    if labels.draft is not None and not predictions and Holds.DRAFTS not in writer.holds:
         notes.append(f"{labels.draft.sum():,} predictions were left out; --predictions keeps them")
         labels = without_predictions(labels)
     if blank_is_hidden:
@@ -52,10 +51,10 @@ def convert_labels(
         labels = replace(labels, visibility=np.where(blank, Visibility.HIDDEN, labels.visibility).astype(np.int8))
     if lost := [image.path for image, found in zip(labels.images, available(labels.images), strict=True) if not found]:
         notes.append(f"{len(set(lost)):,} image or video files were not found, such as {lost[0]}; see --images")
-    if format in ("dlc", "yolo", "coco-results") and (hidden := (labels.visibility == Visibility.HIDDEN).sum()):
+    if Holds.HIDDEN not in writer.holds and (hidden := (labels.visibility == Visibility.HIDDEN).sum()):
         notes.append(f"{hidden:,} hidden keypoints became blank, since {format} cannot tell them from unlabelled ones")
-    if format == "yolo":
-        from alula.formats.yolo_writing import fits
+    if Holds.OUTSIDE not in writer.holds:
+        from alula.formats.yolo.writing import fits
 
         labels = with_sizes(labels)
         if outside := (np.isfinite(labels.keypoints[..., 0]) & ~fits(labels)).sum():

@@ -9,12 +9,14 @@ from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import skeleton_for
 from alula.formats.assemble import assemble, corner_boxes
+from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate
 from alula.formats.text import numbered_lines, parse_numbers
 
 
-def load_cub(folder: Path, images: Path | None = None) -> Labels:
+def load_cub(file: LabelFile) -> Labels:
     """One bird a photo. Parts that CUB marks as not visible are hidden, and `split` is its official one."""
+    folder = file.path
     files, parts = _by_number(folder / "images.txt"), _by_number(folder / "parts" / "parts.txt")
     skeleton = skeleton_for([name.replace(" ", "_") for name in parts.values()], folder)
     rows, columns = ({number: place for place, number in enumerate(table)} for table in (files, parts))
@@ -26,7 +28,7 @@ def load_cub(folder: Path, images: Path | None = None) -> Labels:
         raise AlulaError(f"{folder / 'parts' / 'part_locs.txt'}: has no part of any listed image")
     boxes = {image: box for image, *box in _numbers(folder / "bounding_boxes.txt", 5)}
     training = {image: flag for image, flag in _numbers(folder / "train_test_split.txt", 2)}
-    paths = locate(list(files.values()), [images or folder / "images"])
+    paths = locate(list(files.values()), [file.images or folder / "images"])
     return assemble(
         skeleton,
         [ImageRef(path, id=number) for number, path in zip(files, paths, strict=True)],

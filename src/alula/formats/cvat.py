@@ -12,7 +12,8 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import skeleton_for
-from alula.formats.assemble import assemble, blank_array
+from alula.formats.assemble import assemble, blank_array, check_bytes
+from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate, locate_videos
 
 
@@ -23,8 +24,10 @@ class _Animal(NamedTuple):
     track: int = -1
 
 
-def load_cvat(path: Path, folders: Sequence[Path]) -> Labels:
+def load_cvat(file: LabelFile) -> Labels:
     """Skeleton shapes, or else single points that are labelled with a keypoint's name and grouped by animal."""
+    path, folders = file.path, file.folders
+    check_bytes(path.stat().st_size, path)
     try:
         root = parse(path).getroot()
     except ParseError as error:

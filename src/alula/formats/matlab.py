@@ -12,13 +12,16 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import load_skeleton
-from alula.formats.assemble import assemble
+from alula.formats.assemble import assemble, check_bytes
+from alula.formats.labelfile import LabelFile
 from alula.formats.mpii import parse_release
 
 _LSP_IMAGES = 2000  # the first half is for training
 
 
-def load_matlab(path: Path, folders: Sequence[Path]) -> Labels:
+def load_matlab(file: LabelFile) -> Labels:
+    path, folders = file.path, file.folders
+    check_bytes(path.stat().st_size, path)
     try:
         content = loadmat(path, simplify_cells=True, variable_names=["RELEASE", "joints"])
     except (MatReadError, NotImplementedError, OSError) as error:

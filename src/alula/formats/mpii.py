@@ -10,10 +10,11 @@ from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
-from alula.core.skeleton import Skeleton, load_skeleton
+from alula.core.skeleton import load_skeleton
 from alula.formats.assemble import assemble, unnamed_skeleton
 from alula.formats.coco import Record
 from alula.formats.jsonfile import as_records, write_json
+from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate, relative_name
 
 _UNIT = 200  # pixels to one `scale`
@@ -22,14 +23,15 @@ _HEADS_PER_BOX = 8  # MPII derives `scale` from the head size, so the head size 
 _ANIMAL_FIELDS = ("animal", "animal_class", "animal_subclass", "animal_parent_class")
 
 
-def parse_records(records: list[Record], path: Path, folders: Sequence[Path], skeleton: Skeleton | None) -> Labels:
+def load_records(file: LabelFile) -> Labels:
     """Labels from a list with `image`, `joints`, `joints_vis`, `center` and `scale` for each animal."""
+    records, folders = file.json, file.folders
     count = len(records[0].get("joints", range(16)))  # MPII's test set has no joints
     points = np.array([record.get("joints", [[-1, -1]] * count) for record in records], dtype=float)[..., :2]
     flags = np.array([record.get("joints_vis", [0] * count) for record in records], float).reshape(points.shape[:2]) > 0
     if count == 16:
         return _people(records, points, np.where(flags, Visibility.VISIBLE, Visibility.UNLABELLED), folders)
-    skeleton = load_skeleton("animal-kingdom") if count == 23 else unnamed_skeleton(count, skeleton, path)
+    skeleton = load_skeleton("animal-kingdom") if count == 23 else unnamed_skeleton(count, file.skeleton, file.path)
     visibility = np.select([flags, (points > 0).all(-1)], [Visibility.VISIBLE, Visibility.OCCLUDED], Visibility.HIDDEN)
     boxes = boxes_around(np.where(flags[..., None], points, np.nan))
     columns: dict[str, Any] = {

@@ -81,7 +81,7 @@ def suggest_frames(
     )
     labels = labels.select(np.isfinite(labels.keypoints).any((1, 2)))
     if format == "sleap":
-        from alula.formats.sleap_writing import save_sleap
+        from alula.formats.sleap.writing import save_sleap
 
         save_sleap(labels, path, suggest=True)
     else:

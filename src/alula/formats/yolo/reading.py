@@ -14,16 +14,23 @@ from alula.core.poses import Visibility
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
 from alula.formats.assemble import assemble, unnamed_skeleton
+from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate
 from alula.formats.text import numbered_lines, parse_numbers
+from alula.formats.yolo import label_file
 from alula.media.images import image_size
 from alula.media.sources import IMAGE_SUFFIXES
 
 _SPLITS = ("train", "val", "test")
 
 
-def load_yolo(path: Path, skeleton: Skeleton | None = None, split: str | None = None) -> Labels:
+def is_yolo(file: LabelFile) -> bool:
+    return "kpt_shape" in read_settings(file.path)
+
+
+def load_yolo(source: LabelFile) -> Labels:
     """All splits, which the `split` extra tells apart, or just one. A `download` entry is never run."""
+    path, skeleton, split = source.path, source.skeleton, source.split
     settings = read_settings(path)
     count, depth = map(int, settings["kpt_shape"])
     if depth not in (2, 3):
@@ -101,11 +108,6 @@ def _listed_images(settings: dict[str, Any], split: str, path: Path) -> Iterator
             names = [line for _, line in numbered_lines(found)]
             names = names if (found.parent / "data").is_dir() else [name.removeprefix("data/") for name in names]
             yield from locate(names, [found.parent, here])
-
-
-def label_file(image: Path) -> Path:
-    head, found, tail = image.with_suffix(".txt").as_posix().rpartition("/images/")
-    return Path(f"{head}/labels/{tail}" if found else tail)
 
 
 def _read_lines(image: Path, width: int) -> Iterator[list[float]]:

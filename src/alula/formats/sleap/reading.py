@@ -1,11 +1,9 @@
-"""Reading SLEAP's projects, packages and predictions (.slp, through sleap-io) and its analysis HDF5."""
+"""Reading SLEAP's projects, packages and predictions (.slp, through sleap-io)."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from types import ModuleType
 from typing import Any
 
 import cv2
@@ -15,35 +13,26 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import PlacedBy, Visibility
-from alula.core.skeleton import Skeleton, find_pairs, skeleton_for
 from alula.formats.assemble import assemble, track_columns
 from alula.formats.hdf import open_hdf, text
+from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate, locate_videos
+from alula.formats.sleap import OCCLUDED_KEY, import_sleap_io, read_skeleton
 from alula.media.images import read_image
 
-OCCLUDED_KEY = "invisible_points_are_occluded"
-"""In a file's provenance: the positions of invisible points are meant, not just left where the editor put them."""
 
-
-def import_sleap_io() -> ModuleType:
-    try:
-        import sleap_io
-    except ImportError:
-        raise AlulaError("SLEAP files need the 'sleap' extra: pip install sleap-io") from None
-    return sleap_io
-
-
-def load_sleap(path: Path, folders: Sequence[Path]) -> Labels:
-    """A user's instances, and the predictions that they do not replace. With both, the `predicted` extra tells."""
+def load_sleap(file: LabelFile) -> Labels:
+    """A user's instances, and the predictions that they do not replace. With both, `draft` tells."""
+    path = file.path
     sio = import_sleap_io()
-    with open_hdf(path) as file:
+    with open_hdf(path) as hdf:
         project = sio.load_slp(str(path.absolute()), open_videos=False)
-        images = _read_images(project, file, path, folders)
+        images = _read_images(project, hdf, path, file.folders)
     frames = project.labeled_frames
     placed = [(n, a) for n, frame in enumerate(frames) for a in frame.user_instances + frame.unused_predictions]
     animals = [animal for _, animal in placed]
     used = list({id(animal.skeleton): animal.skeleton for animal in animals}.values()) or project.skeletons
-    skeleton = _skeleton(
+    skeleton = read_skeleton(
         list(dict.fromkeys(name for one in used for name in one.node_names)),
         [edge for one in used for edge in one.edge_names],
         [pair for one in used for pair in one.symmetry_names],
@@ -80,52 +69,6 @@ def load_sleap(path: Path, folders: Sequence[Path]) -> Labels:
     boxes = [boxed.get(id(animal), (np.nan,) * 4) for animal in animals]
     confidence = points["score"] if predicted.any() else None
     return assemble(skeleton, images, [n for n, _ in placed], points["xy"], visibility, boxes, confidence, **columns)
-
-
-def is_analysis(path: Path) -> bool:
-    with open_hdf(path) as file:
-        return "node_names" in file
-
-
-def load_analysis(path: Path, folders: Sequence[Path]) -> Labels:
-    """The tracks of one video, as SLEAP exports them for analysis."""
-    with open_hdf(path) as file:
-        usual = (
-            ["track", "xy", "node", "frame"] if file.attrs.get("transpose", True) else ["frame", "node", "xy", "track"]
-        )
-        stored = json.loads(file["tracks"].attrs["dims"]) if "dims" in file["tracks"].attrs else usual
-
-        def read(name: str, *axes: str) -> np.ndarray:
-            present = [axis for axis in stored if axis in axes]
-            return file[name][()].transpose([present.index(axis) for axis in axes])
-
-        points = read("tracks", "frame", "track", "node", "xy")
-        found = np.isfinite(points).all(-1).any(-1)
-        confidence = read("point_scores", "frame", "track", "node")[found] if "point_scores" in file else None
-        frames, tracks = np.nonzero(found)
-        columns = track_columns([text(name) for name in file["track_names"][()]], tracks)
-        if "instance_scores" in file:
-            columns["score"] = read("instance_scores", "frame", "track")[found]
-        edges = [(text(start), text(end)) for start, end in file.get("edge_names", [])]
-        pairs = json.loads(file.attrs.get("skeleton_symmetries", "[]"))
-        skeleton = _skeleton([text(name) for name in file["node_names"]], edges, pairs, path)
-        name = text(file["video_path"][()]) if "video_path" in file else ""
-    (video,) = locate_videos([name or f"{path.stem}.mp4"], folders)
-    if confidence is not None:  # a user's points have no score
-        columns["placed_by"] = np.where(np.isnan(confidence), PlacedBy.PERSON, PlacedBy.MODEL)
-        confidence = None if np.isnan(confidence).all() else np.nan_to_num(confidence, nan=1.0)
-    images = [ImageRef(video, frame, video=video.name) for frame in range(len(points))]
-    return assemble(skeleton, images, frames, points[found], confidence=confidence, **columns)
-
-
-def _skeleton(names: list[str], edges: list[tuple[str, str]], symmetries: list[Any], path: Path) -> Skeleton:
-    """SLEAP's symmetries are optional and have no sides, so the names come first."""
-    stated = {name: set(pair) for pair in symmetries for name in pair}
-    pairs = [pair for pair in find_pairs(names) if all(stated.get(name, set(pair)) == set(pair) for name in pair)]
-    for pair in symmetries:
-        if not any(name in known for known in pairs for name in pair):
-            pairs.append(tuple(sorted(pair)))
-    return skeleton_for(names, path, edges=list(dict.fromkeys(edges)), pairs=pairs)
 
 
 def _read_images(project: Any, file: h5py.File, path: Path, folders: Sequence[Path]) -> list[ImageRef]:

@@ -8,35 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from alula.core.boxes import box_sizes
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
-from alula.formats.assemble import assemble, blank_array, corner_boxes, unnamed_skeleton
+from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
+from alula.formats.coco import FIELDS, Record, identifier, image_positions, read_boxes
+from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate
 
-Record = dict[str, Any]
 
-# Annotation fields that `Labels` keeps: the attribute's name, and its value where an annotation lacks the field.
-FIELDS: dict[str, tuple[str, Any]] = {
-    "id": ("id", -1),
-    "category_id": ("category_id", 1),
-    "area": ("area", np.nan),
-    "iscrowd": ("iscrowd", 0),
-    "score": ("score", np.nan),
-    "head_size": ("head_size", np.nan),
-    "track_id": ("track", -1),
-    "split": ("split", "train"),
-    "track_name": ("track_name", ""),
-    "animal_class": ("animal_class", ""),
-    "animal": ("animal", ""),
-}
-_NO_BOX = [np.nan] * 4
-
-
-def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skeleton | None = None) -> Labels:
-    """Labels from the content of a COCO file. Categories with different keypoints are joined by name."""
+def load_coco(file: LabelFile) -> Labels:
+    """Categories with different keypoints are joined by name."""
+    data, path, skeleton = file.json, file.path, file.skeleton
     categories = {identifier(category["id"]): category for category in data.get("categories", [])}
     posed = {key: category for key, category in categories.items() if category.get("keypoints")}
     animals = [
@@ -53,7 +37,7 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     else:  # boxes alone
         skeleton = skeleton or Skeleton(names=["centre"])
 
-    images = _read_images(data["images"], folders, path)
+    images = _read_images(data["images"], file.folders, path)
     if _is_animal_kingdom(data):  # each video's frames have a folder of their own
         images = [replace(image, video=image.path.parent.name) for image in images]
     index = image_positions(animals, [image["id"] for image in data["images"]], path)
@@ -71,35 +55,6 @@ def parse_coco(data: Record, path: Path, folders: Sequence[Path], skeleton: Skel
     if len(categories) > 1:
         columns["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
     return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, **columns)
-
-
-def image_ids(labels: Labels) -> list[int]:
-    """The label file's own image numbers if they are complete, or else 1, 2, 3 and so on."""
-    ids = [image.id for image in labels.images if image.id is not None]
-    return ids if len(set(ids)) == len(labels.images) else list(range(1, len(labels.images) + 1))
-
-
-def image_positions(records: list[Record], ids: Sequence[Any], path: Path) -> np.ndarray:
-    """For each record, the place of its `image_id` in `ids`."""
-    places = {identifier(key): place for place, key in enumerate(ids)}
-    if strays := {identifier(record["image_id"]) for record in records} - places.keys():
-        raise AlulaError(f"{path}: image_id {min(strays, key=str)} is not among the labelled images")
-    return np.array([places[identifier(record["image_id"])] for record in records], dtype=int)
-
-
-def identifier(value: Any) -> Any:
-    """7 for 7, 7.0 and "7" alike. Any other id stays as it is."""
-    return int(value) if isinstance(value, float) or (isinstance(value, str) and value.isdecimal()) else value
-
-
-def read_boxes(records: list[Record]) -> np.ndarray:
-    return corner_boxes([(record.get("bbox") or _NO_BOX)[:4] for record in records])
-
-
-def coco_boxes(labels: Labels) -> np.ndarray:
-    """(N, 4) x, y, width, height; zeros for an animal with neither a box nor a keypoint."""
-    boxes = np.nan_to_num(labels.filled_boxes())
-    return np.hstack([boxes[:, :2], box_sizes(boxes)]).round(6)
 
 
 def _column(records: list[Record], key: str, default: Any) -> np.ndarray:

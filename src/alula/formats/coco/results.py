@@ -11,6 +11,12 @@ from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
 from alula.formats.coco import Record, coco_boxes, identifier, image_ids, image_positions, read_boxes
 from alula.formats.jsonfile import as_records, write_json
+from alula.formats.labelfile import LabelFile
+
+
+def load_results(file: LabelFile) -> Labels:
+    """Results without the labels that they refer to."""
+    return parse_results(file.json, file.path, _numbered_images(file.json, file.path, file.skeleton))
 
 
 def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
@@ -43,7 +49,7 @@ def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
     )
 
 
-def numbered_images(records: list[Record], path: Path, skeleton: Skeleton | None) -> Labels:
+def _numbered_images(records: list[Record], path: Path, skeleton: Skeleton | None) -> Labels:
     """What stands in for the labels when results are read alone: images that are known only by their numbers."""
     count = max((np.size(record.get("keypoints", ())) // 3 for record in records), default=0)
     if not count:
