@@ -1,8 +1,7 @@
 """Decoding video files with FFmpeg: their frames, their times, and whether any are missing."""
 
 import math
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
@@ -13,6 +12,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer
+from av.format import Flags
 from av.video.stream import VideoStream
 
 from alula.core.errors import AlulaError
@@ -20,14 +20,13 @@ from alula.media.brightness import white_level
 from alula.media.display import Display, Timed, deinterlace, is_deep_grey
 from alula.media.images import check_size
 from alula.media.reader import LazyFrame, VideoInfo, cached_per_file
+from alula.media.timestamps import rising
 
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _MOV = "mov,mp4,m4a,3gp,3g2,mj2"
 _MAX_STREAM_FPS = 10_000  # past this, a raw stream states its encoder's clock and not a rate
 _FALLBACK_FPS = 25  # only spaces frames that lack a timestamp among others that have one
-_MIN_INTERVAL = 2e-6  # tables round times to microseconds
-_MAX_HELD_FRAMES = 16
 _WHITE_PLACES, _WHITE_FRAMES = 16, 16  # where 16-bit grey is sampled, and for how long
 
 
@@ -47,10 +46,10 @@ def read_info(path: Path, fps: float | None) -> VideoInfo:
 
 def lazy_frames(path: Path, fps: float | None) -> Iterator[LazyFrame]:
     with _opened(path) as (container, stream):
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         decoder, rate = _Decoder(container, stream), _stated_rate(stream) or fps
         step = 1 / (rate or _FALLBACK_FPS)
-        timed = decoder.counted(rate or math.nan) if _is_raw(stream) else _increasing(decoder.stamped(), step)
+        timed = decoder.counted(rate or math.nan) if _is_raw(stream) else rising(decoder.stamped(), step)
         display, time = None, 0.0
         for time, frame in deinterlace(timed):
             display = display or Display(path, stream, frame, _white_level(path) if is_deep_grey(frame) else None)
@@ -119,40 +118,16 @@ class _Decoder:
             yield frame
 
 
-def _increasing(stamped: Iterable[tuple[float | None, av.VideoFrame]], step: float) -> Iterator[Timed]:
-    """Times that always rise. Frames whose timestamps do not are spread out up to the next one that does.
-
-    If none comes soon, the clock was reset or has stopped, and the frames follow each other `step` apart.
-    """
-    last: float | None = None
-    held: deque[av.VideoFrame] = deque()
-    for stamp, frame in stamped:
-        if last is None:
-            last = stamp or 0.0
-            yield last, frame
-        elif stamp is not None and stamp - last >= _MIN_INTERVAL * (len(held) + 1):
-            interval = (stamp - last) / (len(held) + 1)
-            yield from ((last + place * interval, waiting) for place, waiting in enumerate(held, 1))
-            held.clear()
-            last = stamp
-            yield last, frame
-        else:
-            held.append(frame)
-            if len(held) > _MAX_HELD_FRAMES or (stamp is None and len(held) == 1):
-                last += step
-                yield last, held.popleft()
-    yield from (((last or 0.0) + place * step, waiting) for place, waiting in enumerate(held, 1))
-
-
 @contextmanager
 def _opened(path: Path, **options: str) -> Iterator[tuple[InputContainer, VideoStream]]:
     options["protocol_whitelist"] = "file"  # a playlist saved under a video's name must not reach the network
     try:
-        with av.open(str(path.absolute()), options=options, **_ANY_TAGS) as container:
+        # Given as plain `options`, these crash PyAV before version 18 on MPEG files, whose streams appear late.
+        with av.open(str(path.absolute()), container_options=options, **_ANY_TAGS) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, VideoStream) or stream.codec_context is None:
                 raise AlulaError(f"{path}: holds no video that can be decoded")
-            check_size(stream.width, stream.height, path)
+            check_size(stream.codec_context.width, stream.codec_context.height, path)
             yield container, stream
     except av.FFmpegError as error:
         raise AlulaError(f"{path}: cannot be read as a video: {error.strerror}") from error
@@ -197,7 +172,7 @@ def _frame_count(container: InputContainer, stream: VideoStream) -> int | None:
 def _is_raw(stream: VideoStream) -> bool:
     """Whether the frames lie in no container. FFmpeg then makes up timestamps, and a rate of 25."""
     layout = stream.container.format
-    is_untimed = bool(layout.flags & av.format.Flags.no_timestamps.value) and layout.name != "m4v"
+    is_untimed = Flags.no_timestamps in Flags(layout.flags) and layout.name != "m4v"  # whose frames carry their own
     return is_untimed or layout.name.endswith("_pipe")
 
 

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -38,7 +39,9 @@ class Display:
         check_size(*self._size, path)
         self._transposed, self._flips = _orientation(first)
         self._transfer, self._primaries = stream.codec_context.color_trc, stream.codec_context.color_primaries
-        self._reformatter = VideoReformatter()
+        # Before version 17, PyAV heeds a frame's colour matrix only when asked for another. Tone mapping depends on it.
+        matrix = "ITU601" if self._transfer in HDR_TRANSFERS else None
+        self._convert = partial(VideoReformatter().reformat, format="rgb24", dst_colorspace=matrix)
         across, down = self._size[0] / first.width, self._size[1] / first.height
         self.stretch = (down, across) if self._transposed else (across, down)
 
@@ -58,10 +61,10 @@ class Display:
 
     def _rgb(self, frame: av.VideoFrame) -> np.ndarray:
         try:
-            converted = self._reformatter.reformat(frame, format="rgb24")
+            converted = self._convert(frame)
         except av.FFmpegError:  # FFmpeg refuses rare and reserved matrices, which players take for a usual one
             frame.colorspace = _BT2020 if frame.colorspace == _BT2020_CONSTANT_LUMINANCE else _UNSPECIFIED
-            converted = self._reformatter.reformat(frame, format="rgb24")
+            converted = self._convert(frame)
         return to_rgb(converted.to_ndarray())
 
 

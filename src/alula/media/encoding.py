@@ -25,9 +25,10 @@ class VideoWriter:
     def __init__(self, path: str | Path, quality: int = 23) -> None:
         """`quality` is x264's constant rate factor: lower is better and larger."""
         Path(path).parent.mkdir(parents=True, exist_ok=True)
+        self._failure: OSError | None = None  # FFmpeg can crash if it is given packets after one
         self._path = str(Path(path).absolute())
         with self._plain_errors():
-            self._container = av.open(self._path, "w", options={"movflags": "faststart"})
+            self._container = av.open(self._path, "w", container_options={"movflags": "faststart"})
         self._options = {"crf": str(quality), "preset": "superfast", "bf": "0", "g": "60"}
         self._stream: VideoStream | None = None
         self._held: av.Packet | None = None
@@ -35,15 +36,18 @@ class VideoWriter:
         self._step = round(1 / _TICK / 25)  # the length of a lone frame
 
     def write(self, image: np.ndarray, time: float) -> None:
+        if self._failure is not None:
+            raise self._failure
         height, width = image.shape[:2]
         if height % 2 or width % 2:  # H.264 in 4:2:0 needs even sides
             image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         if self._stream is None:
             self._stream = self._container.add_stream("libx264", options=self._options)
-            self._stream.height, self._stream.width = image.shape[:2]
-            self._stream.pix_fmt = "yuv420p"
-            self._stream.time_base = self._stream.codec_context.time_base = _TICK
-            self._stream.codec_context.colorspace = 6  # BT.601, which OpenCV converts to
+            encoder = self._stream.codec_context
+            encoder.height, encoder.width = image.shape[:2]
+            encoder.pix_fmt = "yuv420p"
+            self._stream.time_base = encoder.time_base = _TICK
+            encoder.colorspace = 6  # BT.601, which OpenCV converts to
         planes = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YUV_I420), np.uint8)
         frame = av.VideoFrame.from_ndarray(planes, format="yuv420p")
         frame.pts = self._last = max(round(time / _TICK), self._last + 1)
@@ -54,7 +58,7 @@ class VideoWriter:
     def close(self) -> None:
         stream, self._stream = self._stream, None
         with self._plain_errors(), self._container:
-            if stream is not None:
+            if stream is not None and self._failure is None:
                 self._mux(stream.encode(None))
                 self._release()
 
@@ -73,9 +77,10 @@ class VideoWriter:
         try:
             yield
         except av.FFmpegError as error:
-            if error.errno not in errno.errorcode:
+            if error.errno is None or error.errno not in errno.errorcode:
                 raise
-            raise OSError(error.errno, os.strerror(error.errno), self._path) from None
+            self._failure = OSError(error.errno, os.strerror(error.errno), self._path)
+            raise self._failure from None
 
     def _mux(self, packets: list[av.Packet]) -> None:
         # A packet is held until the next one gives its duration. The last lasts as long as the one before it.
