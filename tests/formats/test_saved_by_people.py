@@ -41,7 +41,6 @@ def test_a_table_reads_like_the_clean_one(tmp_path, variant):
         (CLEAN.replace("7.125", "7-May").encode(), "line 5: .*7-May"),
         ((CLEAN + "v/b.png,0,0,0,0\n").encode(), "two different rows for v/b.png"),
         (CLEAN.replace("coords", "axes").encode(), "coords"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
     ],
 )
 def test_an_ambiguous_table_names_the_cause(tmp_path, content, cause):

@@ -76,7 +76,6 @@ def test_a_table_from_a_spreadsheet_reads_like_the_clean_one(tmp_path, saved):
         (CLEAN.replace("3,1,tail", "3,0,tail").encode(), "twice"),
         (CLEAN.replace("1,tail", "1,Tail").encode(), "several ways"),
         (CLEAN.replace("keypoint", "part").encode(), "keypoint"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
     ],
 )
 def test_an_unclear_table_is_refused_with_the_cause(tmp_path, saved, message):

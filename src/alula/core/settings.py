@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from alula.core.encodings import text_encoding
 from alula.core.errors import AlulaError
 from alula.core.limits import MAX_NESTING, MAX_SETTINGS_BYTES
 
@@ -23,7 +24,8 @@ def read_settings(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_SETTINGS_BYTES:
         raise AlulaError(f"{path}: larger than the limit of {MAX_SETTINGS_BYTES:,} bytes")
     try:
-        data = json.loads(path.read_bytes()) if path.suffix.lower() == ".json" else _parse_yaml(path.read_bytes())
+        text = path.read_text(text_encoding(path))
+        data = json.loads(text) if path.suffix.lower() == ".json" else _parse_yaml(text)
     except (ValueError, RecursionError, yaml.YAMLError) as error:
         raise AlulaError(f"{path}: cannot be read: {error}") from error
     if not isinstance(data, dict):
@@ -61,19 +63,19 @@ class _Loader(yaml.CSafeLoader):
         return super().construct_sequence(node, deep)
 
 
-def _parse_yaml(text: bytes) -> Any:
+def _parse_yaml(text: str) -> Any:
     try:
         _check_limits(text)
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tab = "; indent with spaces, not tabs" if b"\t" in b"".join(text.splitlines()[line : line + 1]) else ""
+        tab = "; indent with spaces, not tabs" if "\t" in "".join(text.splitlines()[line : line + 1]) else ""
         raise ValueError(f"line {line + 1}: {error.problem}{tab}") from None
     except yaml.reader.ReaderError as error:
-        raise ValueError(f"not plain UTF-8 text ({error.reason})") from None
+        raise ValueError(f"not plain text ({error.reason})") from None
 
 
-def _check_limits(text: bytes) -> None:
+def _check_limits(text: str) -> None:
     """Count the values as if each alias were written out, before anything is built."""
     count, sizes = 0.0, dict[str | None, float]()
     opened: list[tuple[str | None, float]] = []

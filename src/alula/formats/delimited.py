@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alula.core.encodings import text_encoding
 from alula.core.errors import AlulaError
 
 if TYPE_CHECKING:
@@ -48,25 +49,27 @@ def read_columns(path: Path, schema: "pa.Schema", required: Sequence[str]) -> It
         else:
             yield from _read_csv(path, schema, required)
     except (pa.ArrowException, UnicodeError, csv.Error) as error:
-        raise AlulaError(f"{path}: cannot be read as a table in UTF-8: {error}") from error
+        raise AlulaError(f"{path}: cannot be read as a table: {error}") from error
 
 
 def _read_csv(path: Path, schema: "pa.Schema", required: Sequence[str]) -> Iterator["pa.RecordBatch"]:
     import pyarrow as pa
     import pyarrow.csv
 
-    offset, separator, header = _find_header(path, required)
+    encoding = text_encoding(path)
+    skipped, separator, header, has_rows = _find_header(path, encoding, required)
     wanted = [name for name in schema.names if name in header]
     if repeated := [name for name in wanted if header.count(name) > 1]:
         raise AlulaError(f"{path}: has more than one column named {repeated[0]}")
-    if offset == path.stat().st_size:
+    if not has_rows:
         return
     marks: set[str] = set()
     with pa.OSFile(str(path)) as file:
-        file.seek(offset)
         for batch in pyarrow.csv.open_csv(
             file,
-            pyarrow.csv.ReadOptions(column_names=header, block_size=_BLOCK, use_threads=False),
+            pyarrow.csv.ReadOptions(
+                column_names=header, skip_rows=skipped, encoding=encoding, block_size=_BLOCK, use_threads=False
+            ),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(wanted, pa.string()),
@@ -80,17 +83,15 @@ def _read_csv(path: Path, schema: "pa.Schema", required: Sequence[str]) -> Itera
             yield _complete(columns, schema, len(batch))
 
 
-def _find_header(path: Path, required: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Where the rows start, the separator and the column names."""
-    offset = 0
-    with path.open(encoding="utf-8", newline="") as file:
-        for line in islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEADER_WITHIN):
-            offset += len(line.encode())
+def _find_header(path: Path, encoding: str, required: Sequence[str]) -> tuple[int, str, list[str], bool]:
+    """The number of the header's line, the separator, the column names, and whether anything follows."""
+    with path.open(encoding=encoding, newline="") as file:
+        for number, line in enumerate(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEADER_WITHIN), 1):
             for separator in ",;\t|":
-                cells = next(csv.reader([line.lstrip("\ufeff")], delimiter=separator, skipinitialspace=True), [])
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 names = [cell.strip().lower() for cell in cells]
                 if set(required) <= set(names):
-                    return offset, separator, names
+                    return number, separator, names, bool(file.read(1))
     raise AlulaError(f"{path}: none of its first {_HEADER_WITHIN} lines names the columns {', '.join(required)}")
 
 

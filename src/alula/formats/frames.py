@@ -67,11 +67,8 @@ def export_images(images: Sequence[ImageRef], folders: Sequence[Path], prefixed:
 
     A frame is named by its number, after its video's name if `prefixed`.
     """
-    stems = [
-        f"{image.path.stem + '_' if prefixed else ''}img{image.frame or 0:06}" if is_frame(image) else image.path.stem
-        for image in images
-    ]
-    names = unique_names(f"{folder}/{safe_name(stem)}" for folder, stem in zip(folders, stems, strict=True))
+    stems = (_picture_stem(image, prefixed) for image in images)
+    names = unique_names(f"{folder}/{stem}" for folder, stem in zip(folders, stems, strict=True))
     exported, decoded = [], []
     for image, name, present in zip(images, names, available(images), strict=True):
         as_is = (
@@ -96,6 +93,14 @@ def folder_names(images: Sequence[ImageRef]) -> list[str]:
     names = unique_names(safe_name(path.stem if path else video or "images") for video, path in videos)
     by_key = dict(zip(videos, names, strict=True))
     return [by_key[key] for key in keys]
+
+
+def _picture_stem(image: ImageRef, prefixed: bool) -> str:
+    own = safe_name(image.path.stem)
+    if not is_frame(image):
+        return own
+    number = f"img{image.frame or 0:06}"
+    return f"{own}_{number}" if prefixed else number
 
 
 def _is_upright(path: Path) -> bool:

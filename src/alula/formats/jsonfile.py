@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from alula.core.encodings import text_encoding
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
 from alula.formats.assemble import check_bytes
@@ -13,7 +14,7 @@ from alula.formats.assemble import check_bytes
 def read_json(path: Path) -> Any:
     check_bytes(path.stat().st_size, path)
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_text(text_encoding(path)))
     except RecursionError:
         raise AlulaError(f"{path}: nested too deeply to be a label file") from None
     except ValueError as error:

@@ -9,10 +9,17 @@ from pathlib import Path
 
 from alula.core.errors import AlulaError
 
+_UNSAFE = re.compile(r'[<>:"/\\|?*$`;\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]')
+_LONGEST_NAME = 220  # bytes; file systems allow 255, and writers add an ending
+
 
 def safe_name(text: str) -> str:
-    """A file name without separators, and without a start that tools take for an option or a hidden file."""
-    return re.sub(r"[^\w.()+ -]", "_", text).strip(". -+")[:60] or "_"
+    """A file name without separators, and without a start that tools take for an option or a hidden file.
+
+    All else is kept, since other tools find a video by the name of its table or its folder of frames.
+    """
+    name = _UNSAFE.sub("_", text).lstrip(". -+")
+    return name.encode()[:_LONGEST_NAME].decode(errors="ignore").rstrip(". ") or "_"
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any
 
 _CONSTANTS = {"NONE": None, "NEWTRUE": True, "NEWFALSE": False}
-_LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES")
+_LITERALS = ("INT", "LONG", "FLOAT", "UNICODE", "STRING", "BYTES", "BYTEARRAY")
 
 
 class Call(dict[Any, Any]):
@@ -39,7 +39,11 @@ def read_pickle(file: IO[bytes]) -> Pickle:
             result.references.append(stack[-1])
         elif name == "STOP":
             result.value = stack.pop()
-        elif name not in ("PROTO", "FRAME"):
+        elif name == "POP":
+            stack.pop()
+        elif name == "POP_MARK":
+            del stack[marks.pop() :]
+        elif name not in ("PROTO", "FRAME", "READONLY_BUFFER"):
             takes = opcode.stack_before
             marked = pickletools.markobject in takes
             start = marks.pop() - takes.index(pickletools.markobject) if marked else len(stack) - len(takes)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from alula.core.encodings import text_encoding
 from alula.core.errors import AlulaError
 from alula.formats.assemble import check_bytes
 
@@ -16,10 +17,10 @@ Key = tuple[str, ...]
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with path.open(encoding=text_encoding(path), newline="") as file:
             yield file
-    except UnicodeDecodeError:
-        raise AlulaError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except UnicodeError:
+        raise AlulaError(f"{path}: not text in a known encoding; save it as UTF-8") from None
     except csv.Error as error:
         raise AlulaError(f"{path}: cannot be read as a table: {error}") from error
 
