@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from alula.core.encodings import text_encoding
 from alula.core.errors import AlulaError
@@ -38,11 +38,26 @@ def validate(kind: type[Settings], data: Any, source: object) -> Settings:
     try:
         return kind.model_validate(data)
     except ValidationError as error:
-        faults = [
-            ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
-            for fault in error.errors()[:5]
-        ]
-        raise AlulaError(f"{source}: {'; '.join(faults)}") from None
+        raise AlulaError(f"{source}: {_faults(error)}") from None
+
+
+class CheckedSettings(BaseModel):
+    """Settings that users make in Python. They cannot be changed, and a bad value raises `AlulaError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise AlulaError(_faults(error)) from None
+
+
+def _faults(error: ValidationError) -> str:
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
+        for fault in error.errors()[:5]
+    )
 
 
 class _Loader(yaml.CSafeLoader):
