@@ -70,6 +70,11 @@ def test_imagej_states_the_rate(tmp_path, notes, fps):
     assert times(tmp_path / "a.tif", fps=1)[3] == pytest.approx(3 / (fps or 1))
 
 
+def test_a_stack_that_tifffile_wrote_for_imagej_is_whole(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", PAGES, imagej=True)
+    assert numbers(tmp_path / "a.tif") == list(range(8))
+
+
 def test_the_channels_of_an_imagej_stack_are_no_frames(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", PAGES.reshape(4, 2, 24, 32), imagej=True, metadata={"axes": "TCYX"})
     tifffile.imwrite(tmp_path / "b.tif", PAGES[:3], imagej=True, metadata={"axes": "CYX"})
@@ -87,7 +92,9 @@ def test_an_imagej_stack_that_describes_only_its_first_page_is_whole(tmp_path, p
 
 
 @pytest.mark.parametrize("compression", [None, "zlib"])
-@pytest.mark.parametrize(("kind", "colour"), [("<u2", False), (">u2", False), ("<u2", True), ("<f4", False)])
+@pytest.mark.parametrize(
+    ("kind", "colour"), [("<u2", False), (">u2", False), ("<u2", True), ("<f4", False), (">f4", False)]
+)
 def test_a_deep_stack_keeps_one_brightness_scale(tmp_path, kind, colour, compression):
     pages = PAGES * 16.0  # the first four fit into 10 bits
     pages[2, 1, 1] = 65535

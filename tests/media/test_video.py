@@ -1,4 +1,5 @@
 import errno
+import socket
 import struct
 import subprocess
 import sys
@@ -11,10 +12,12 @@ import numpy as np
 import pytest
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef
+from alula.core.labels import ImageRef, Labels
+from alula.core.skeleton import load_skeleton
+from alula.media.anamorphic import on_shown_pixels, on_stored_pixels
 from alula.media.encoding import VideoWriter
 from alula.media.sources import is_video, load_images
-from alula.media.video import pixel_stretch, read_chosen, read_frames, video_info
+from alula.media.video import anamorphic_stretch, read_chosen, read_frames, video_info
 
 NOISE = np.random.default_rng(0).integers(0, 255, (64, 8, 64, 3), np.uint8)
 X264 = {"x264-params": "b-adapt=0:bframes=2:crf=12"}
@@ -264,6 +267,18 @@ def test_camcorder_files_are_read(tmp_path, name, layout, codec):
     assert np.allclose([frame.image.mean() for frame in frames], [0, 40, 80, 120], atol=3)
 
 
+def test_a_playlist_under_a_video_s_name_opens_no_connection(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        address = f"http://127.0.0.1:{server.getsockname()[1]}/a.ts"
+        for name in ("a.mp4", "a.m3u8"):
+            (tmp_path / name).write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{address}\n#EXT-X-ENDLIST\n")
+            with pytest.raises(AlulaError, match=name):
+                video_info(tmp_path / name)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
 def test_tags_in_an_old_encoding_do_not_stop_a_video(tmp_path):
     path = encode(tmp_path / "a.mkv", 3, metadata={"title": "Mxller"})
     patch(path, b"Mxller", 0, "Müller".encode("latin-1"))
@@ -329,12 +344,12 @@ def squeezed_disc(path, aspect):
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-@pytest.mark.parametrize(("aspect", "stretch"), [(Fraction(2), (2, 1)), (Fraction(1, 2), (1, 2))])
-def test_anamorphic_video_gets_square_pixels(tmp_path, name, aspect, stretch):
+@pytest.mark.parametrize(("aspect", "stored"), [(Fraction(2), (60, 90)), (Fraction(1, 2), (120, 45))])
+def test_anamorphic_video_gets_square_pixels(tmp_path, name, aspect, stored):
     path = squeezed_disc(tmp_path / name, aspect)
     image = next(read_frames(path)).image
     rows, columns = np.nonzero(image[..., 1] > 127)
-    assert image.shape == (90, 120, 3) and pixel_stretch(path) == stretch
+    assert image.shape == (90, 120, 3) and anamorphic_stretch(path) == (stored, (120, 90))
     assert np.allclose([columns.mean(), rows.mean()], [59.75, 44.75], atol=0.3)
     assert columns.std() == pytest.approx(rows.std(), rel=0.03)
 
@@ -342,7 +357,7 @@ def test_anamorphic_video_gets_square_pixels(tmp_path, name, aspect, stretch):
 def test_anamorphic_video_is_stretched_before_it_is_turned(tmp_path):
     path = squeezed_disc(tmp_path / "a.mov", Fraction(2))
     set_matrix(path, (0, 1, -1, 0))
-    assert next(read_frames(path)).image.shape == (120, 90, 3) and pixel_stretch(path) == (1, 2)
+    assert next(read_frames(path)).image.shape == (120, 90, 3) and anamorphic_stretch(path) == ((90, 60), (90, 120))
 
 
 def test_labels_made_on_stored_anamorphic_pixels_are_refused(tmp_path):
@@ -351,11 +366,36 @@ def test_labels_made_on_stored_anamorphic_pixels_are_refused(tmp_path):
         list(load_images([ImageRef(path, 0, width=60, height=90)]))
 
 
+@pytest.mark.parametrize(
+    ("size", "unsized_are_stored", "moves"),
+    [((60, 90), False, True), ((), True, True), ((), False, False), ((120, 90), True, False)],
+)
+def test_labels_move_between_stored_and_shown_pixels(tmp_path, size, unsized_are_stored, moves):
+    anamorphic, square = squeezed_disc(tmp_path / "a.mp4", Fraction(2)), encode(tmp_path / "b.mp4", 2)
+    skeleton = load_skeleton("bird")
+    labels = Labels(
+        np.full((2, len(skeleton), 2), (29.5, 40)),
+        np.ones((2, len(skeleton))),
+        np.full((2, 4), (-0.5, -0.5, 59.5, 89.5)),  # the whole stored picture
+        skeleton,
+        images=[ImageRef(anamorphic, 0, *size), ImageRef(square, 0)],
+        image_index=np.arange(2),
+    )
+    shown = on_shown_pixels(labels, unsized_are_stored)
+    assert shown.keypoints[:, 0].tolist() == [[59.5 if moves else 29.5, 40], [29.5, 40]]
+    assert shown.boxes[0].tolist() == [-0.5, -0.5, 119.5 if moves else 59.5, 89.5]
+    assert len(list(load_images(shown.images))) == 2
+    assert np.array_equal(on_shown_pixels(shown, unsized_are_stored).keypoints, shown.keypoints)
+    stored = on_stored_pixels(shown)
+    assert stored.keypoints[:, 0].tolist() == [[29.5 if moves else 14.5, 40], [29.5, 40]]
+    assert (stored.images[0].width, stored.images[0].height) == (60, 90)
+
+
 def test_pixels_that_are_all_but_square_are_left_alone(tmp_path):
     frames = yuv([np.zeros((16, 640, 3), np.uint8)])
     path = encode_frames(tmp_path / "a.mp4", frames, sample_aspect_ratio=Fraction(321, 320))
-    assert next(read_frames(path)).image.shape == (16, 640, 3) and pixel_stretch(path) == (1, 1)
-    assert pixel_stretch(tmp_path / "absent.mp4") == (1, 1)
+    assert next(read_frames(path)).image.shape == (16, 640, 3) and anamorphic_stretch(path) is None
+    assert anamorphic_stretch(tmp_path / "absent.mp4") is None
 
 
 @pytest.mark.parametrize(("order", "first_row"), [("tff", 0), ("bff", 1)])

@@ -61,7 +61,10 @@ def to_8_bits(pixels: np.ndarray, white: float | None = None) -> np.ndarray:
     if pixels.ndim == 3 and pixels.shape[2] == 4:  # opacity has a scale of its own
         return np.dstack([to_8_bits(pixels[..., :3], white), to_8_bits(pixels[..., 3])])
     white = white or white_level(pixels)
-    return cv2.convertScaleAbs(np.minimum(_light(pixels), np.float32(white)), alpha=255 / white)
+    values = _light(pixels)
+    if values.dtype.kind == "f":
+        values = values.clip(max=white)  # OpenCV overflows on huge floats
+    return cv2.convertScaleAbs(values, alpha=255 / white)
 
 
 def tone_map(image: np.ndarray, transfer: int, primaries: int) -> np.ndarray:
@@ -71,14 +74,16 @@ def tone_map(image: np.ndarray, transfer: int, primaries: int) -> np.ndarray:
         rows = slice(top, top + _STRIP_ROWS)
         light = cv2.LUT(image[rows], table)
         if primaries != _BT709:
-            light = np.maximum(cv2.transform(light, _BT2020_TO_BT709), 0)
+            _, light = cv2.threshold(cv2.transform(light, _BT2020_TO_BT709), 0, 0, cv2.THRESH_TOZERO)
         # A square root and a table are several times faster than a power.
         mapped[rows] = cv2.LUT(cv2.convertScaleAbs(cv2.sqrt(light), alpha=255), _ROOT_TO_GAMMA)
     return mapped
 
 
 def _light(pixels: np.ndarray) -> np.ndarray:
-    """As float32, with 0 for what is negative or NaN."""
+    """In a type that OpenCV takes, with 0 for what is negative or NaN."""
+    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
+        return np.ascontiguousarray(pixels, np.uint16)
     return np.nan_to_num(pixels.astype(np.float32, order="C"), copy=False).clip(0)
 
 

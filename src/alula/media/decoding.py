@@ -19,7 +19,7 @@ from alula.core.errors import AlulaError
 from alula.media.brightness import white_level
 from alula.media.display import Display, Timed, deinterlace, is_deep_grey
 from alula.media.images import check_size
-from alula.media.reader import LazyFrame, VideoInfo, cached_per_file
+from alula.media.reader import LazyFrame, Stretch, VideoInfo, cached_per_file
 from alula.media.timestamps import rising
 
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
@@ -59,12 +59,12 @@ def lazy_frames(path: Path, fps: float | None) -> Iterator[LazyFrame]:
 
 
 @cached_per_file
-def pixel_stretch(path: Path) -> tuple[float, float]:
+def anamorphic_stretch(path: Path) -> Stretch | None:
     with _opened(path) as (container, stream):
         if (stream.sample_aspect_ratio or 1) != 1:
             for frame in _Decoder(container, stream).frames():
                 return Display(path, stream, frame).stretch
-    return 1.0, 1.0
+    return None
 
 
 class _Decoder:

@@ -20,6 +20,7 @@ from av.video.stream import VideoStream
 from alula.core.errors import AlulaError
 from alula.media.brightness import HDR_TRANSFERS, tone_map
 from alula.media.images import check_size, to_rgb
+from alula.media.reader import Size, Stretch
 
 Timed = tuple[float, av.VideoFrame]
 
@@ -42,8 +43,9 @@ class Display:
         # Before version 17, PyAV heeds a frame's colour matrix only when asked for another. Tone mapping depends on it.
         matrix = "ITU601" if self._transfer in HDR_TRANSFERS else None
         self._convert = partial(VideoReformatter().reformat, format="rgb24", dst_colorspace=matrix)
-        across, down = self._size[0] / first.width, self._size[1] / first.height
-        self.stretch = (down, across) if self._transposed else (across, down)
+        stored = first.width, first.height
+        upright = Stretch(stored[::-1], self._size[::-1]) if self._transposed else Stretch(stored, self._size)
+        self.stretch = None if stored == self._size else upright
 
     def render(self, frame: av.VideoFrame) -> np.ndarray:
         try:
@@ -108,7 +110,7 @@ def _deinterlace_run(frames: Iterable[Timed], width: int, height: int, pixels: s
     yield from finished()
 
 
-def _square_size(width: int, height: int, pixel_aspect: float) -> tuple[int, int]:
+def _square_size(width: int, height: int, pixel_aspect: float) -> Size:
     """One side is stretched and none is shrunk, as in browsers, so no detail is lost."""
     if abs(pixel_aspect - 1) < _SQUARE_TOLERANCE:
         return width, height

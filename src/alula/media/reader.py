@@ -11,6 +11,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 
 T = TypeVar("T")
+Size = tuple[int, int]  # width, height
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class VideoInfo:
     date: str | None  # of the recording, in ISO 8601
     capture_fps: float | None = None  # the rate at which slow motion or a time lapse was filmed
     start: float = 0.0  # seconds to add to a frame's time to get a browser's `currentTime`
+
+
+class Stretch(NamedTuple):
+    """A video's upright size in its own pixels, and in square ones."""
+
+    stored: Size
+    shown: Size
 
 
 class LazyFrame(NamedTuple):

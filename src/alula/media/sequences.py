@@ -16,7 +16,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.media.brightness import shared_white_level
 from alula.media.images import IMAGE_SUFFIXES, image_date, image_size, read_pixels, to_rgb
-from alula.media.reader import LazyFrame, VideoInfo
+from alula.media.reader import LazyFrame, Size, VideoInfo
 from alula.media.stacks import is_stack
 
 _NUMBER = re.compile(r"[0-9]+")
@@ -101,7 +101,7 @@ def _places(numbers: list[int]) -> list[int]:
     return [0, *map(int, np.cumsum(whole_steps if is_regular else gaps))]
 
 
-def _usual_size(files: list[Path]) -> tuple[int, int] | None:
+def _usual_size(files: list[Path]) -> Size | None:
     """The commonest size among the first files, so that one odd file does not disqualify the rest."""
     sizes = []
     for file in files:

@@ -12,7 +12,7 @@ from alula.core.labels import ImageRef, Labels
 from alula.media.images import IMAGE_SUFFIXES, read_image
 from alula.media.sequences import numbered_frames
 from alula.media.stacks import is_stack
-from alula.media.video import pixel_stretch, read_chosen
+from alula.media.video import anamorphic_stretch, read_chosen
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".asf"}
@@ -57,7 +57,7 @@ def matching(ref: ImageRef, image: np.ndarray) -> np.ndarray:
         hint = ""
         if (ref.height, ref.width) == (width, height):
             hint = " (was it labelled without its rotation?)"
-        elif ref.data is None and pixel_stretch(ref.path) != (1, 1):
+        elif ref.data is None and anamorphic_stretch(ref.path):
             hint = " (was it labelled on its stored pixels, which are not square?)"
         raise AlulaError(f"{ref.path}: is {width}x{height} upright, but its labels say {ref.width}x{ref.height}{hint}")
     return image

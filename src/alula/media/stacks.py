@@ -44,6 +44,7 @@ _IMAGEJ_SECONDS = {
     "hr": 3600,
 }
 _IMAGEJ_TYPES = {"L": "u1", "I;16": "<u2", "I;16B": ">u2", "F": "f4", "RGB": "3u1"}
+_MAX_CHANNELS = 4  # of a single picture
 _OPENCV_MAX_BYTES = 2**31 - 1
 
 
@@ -134,7 +135,7 @@ def _read_page(path: Path, image: Image.Image, size: tuple[int, int], page: int)
         image.seek(page)
         if image.size != size:
             raise OSError(f"it is {image.width}x{image.height}, unlike the first")
-        if image.format != "TIFF" or not has_deep_colour(image):
+        if image.format != "TIFF" or not _needs_opencv(image):
             return current_pixels(image)
         decoded, pages = cv2.imdecodemulti(np.memmap(path, mode="r"), OPENCV_DEEP, range=(page, page + 1))
         if not decoded:
@@ -142,16 +143,23 @@ def _read_page(path: Path, image: Image.Image, size: tuple[int, int], page: int)
         return pages[0][..., ::-1] if pages[0].ndim == 3 else pages[0]
 
 
+def _needs_opencv(tiff: Image.Image) -> bool:
+    """Besides losing the depth of colour, Pillow swaps the bytes of compressed big-endian floats and integers."""
+    is_swapped = tiff.mode in ("I", "F") and _tags(tiff).prefix == b"MM" and tiff.info.get("compression") != "raw"
+    return is_swapped or has_deep_colour(tiff)
+
+
 def _animation_contents(image: Image.Image) -> _Contents:
     first = int(bool(image.info.get("default_image")))  # a PNG's still for viewers that cannot animate
+    is_gif = image.format == "GIF"  # which does not state how many frames it has
     delays, damage = [], None
     try:
-        for page in range(first, getattr(image, "n_frames", 1)) if image.format != "GIF" else count():
+        for page in count() if is_gif else range(first, getattr(image, "n_frames", 1)):
             image.seek(page)
             image.load()  # WebP gives a frame's delay only with its pixels
             delays.append(image.info.get("duration") or 0)
     except Exception as error:  # on damaged data, Pillow raises nearly every kind
-        if not (image.format == "GIF" and isinstance(error, EOFError)):  # a GIF does not count its frames
+        if not (is_gif and isinstance(error, EOFError)):
             damage = str(error)
     pages = range(first, first + len(delays))
     if not any(delays):
@@ -166,8 +174,8 @@ def _tiff_contents(path: Path, image: Image.Image) -> _Contents:
         pages = range(0, len(array), imagej.planes)
         cut_short = f"its header states {imagej.frames}" if len(pages) < imagej.frames else None
         return _Contents(pages, imagej.fps, damage=cut_short)
-    if has_deep_colour(image) and path.stat().st_size > _OPENCV_MAX_BYTES:
-        raise AlulaError(f"{path}: is past the limit of 2 GB for a stack in 16-bit colour")
+    if _needs_opencv(image) and path.stat().st_size > _OPENCV_MAX_BYTES:
+        raise AlulaError(f"{path}: is past the limit of 2 GB for a stack with this kind of pixel")
     found, damage = [], None
     try:
         for page in _tiff_pages(image):
@@ -213,7 +221,9 @@ def _imagej(image: Image.Image) -> _ImageJ:
 
     # A plain stack calls its frames slices. They are depths only beside frames.
     depths = number("slices") if number("frames") > 1 else 1
-    planes = math.ceil(number("channels") or 1) * math.ceil(depths or 1)
+    # Python's tifffile calls them channels unless it is told otherwise.
+    channels = 1 if number("images") == number("channels") > _MAX_CHANNELS else number("channels")
+    planes = math.ceil(channels or 1) * math.ceil(depths or 1)
     interval = number("finterval") * _IMAGEJ_SECONDS.get(notes.get("tunit", "").lower(), 1)
     return _ImageJ(int(number("images")) // planes, planes, 1 / interval if interval else number("fps") or None)
 

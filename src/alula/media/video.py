@@ -12,7 +12,9 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.media import sequences, stacks
 from alula.media.images import IMAGE_SUFFIXES
-from alula.media.reader import Reader, VideoInfo
+from alula.media.reader import Reader, Stretch, VideoInfo
+
+_PICTURE_SUFFIXES = IMAGE_SUFFIXES | {stacks.ARRAY_SUFFIX}
 
 
 class Frame(NamedTuple):
@@ -64,23 +66,20 @@ def read_chosen(path: str | Path, indices: Iterable[int], fps: float | None = No
     raise AlulaError(f"{path}: has {index + 1} frames, so there is no frame {min(wanted)}")
 
 
-def pixel_stretch(path: Path) -> tuple[float, float]:
-    """How much wider and taller the frames are shown than stored: (1, 1) unless this is an anamorphic video.
-
-    Other tools label the stored pixels. Their x is our `(x + 0.5) * stretch - 0.5`, and likewise y. Never raises.
-    """
-    if path.suffix.lower() not in IMAGE_SUFFIXES | {stacks.ARRAY_SUFFIX} and os.path.isfile(path):
+def anamorphic_stretch(path: Path) -> Stretch | None:
+    """None unless this is a video that can be read, and whose pixels are not square."""
+    if path.suffix.lower() not in _PICTURE_SUFFIXES and os.path.isfile(path):
         from alula.media import decoding
 
         with suppress(AlulaError):
-            return decoding.pixel_stretch(path)
-    return 1.0, 1.0
+            return decoding.anamorphic_stretch(path)
+    return None
 
 
 def _reader(path: Path) -> Reader:
     if os.path.isdir(path):
         return sequences
-    if path.suffix.lower() in IMAGE_SUFFIXES | {stacks.ARRAY_SUFFIX}:
+    if path.suffix.lower() in _PICTURE_SUFFIXES:
         return stacks
     from alula.media import decoding  # PyAV is slow to import, and photos do not need it
 
