@@ -5,6 +5,7 @@ import cv2
 import numpy as np
 import pillow_heif
 import pytest
+import tifffile
 from PIL import Image
 
 from alula.core.errors import AlulaError
@@ -151,6 +152,14 @@ def test_floats_that_overshoot_keep_their_brightness(tmp_path, peak, white):
     Image.fromarray(pixels).save(tmp_path / "a.tif")
     image = read_image(tmp_path / "a.tif")[..., 0]
     assert list(image[20, :4]) == [0, 0, 255, 102] and image[0, 0] == min(round(255 * peak / white), 255)
+
+
+def test_deep_colour_in_planes_is_refused_rather_than_scrambled(tmp_path):
+    for name, kind in (("shallow.tif", np.uint8), ("deep.tif", np.uint16)):
+        tifffile.imwrite(tmp_path / name, PICTURE.transpose(2, 0, 1).astype(kind), photometric="rgb")
+    assert np.array_equal(read_image(tmp_path / "shallow.tif"), PICTURE)
+    with pytest.raises(AlulaError, match="plane by plane"):
+        read_image(tmp_path / "deep.tif")
 
 
 def test_opacity_does_not_set_the_brightness():

@@ -174,6 +174,8 @@ def open_image(path: str | Path, data: bytes | None = None) -> Iterator[Image.Im
         if image is None:
             raise AlulaError(f"{path}: not an image in a known format")
         check_size(*image.size, path)
+        if image.format == "TIFF" and _has_deep_planes(image):
+            raise AlulaError(f"{path}: holds 16-bit colour plane by plane, which cannot be read; save it as PNG")
         yield image
 
 
@@ -204,6 +206,13 @@ def _identify(file: IO[bytes]) -> Image.Image | None:
         with suppress(SyntaxError):
             return HeifImageFile(file)
     return None
+
+
+def _has_deep_planes(tiff: Image.Image) -> bool:
+    """Pillow and OpenCV both scramble these."""
+    tags = tiff.getexif()
+    is_planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2 and len(tiff.getbands()) > 1
+    return is_planar and bool(np.max(tags.get(ExifTags.Base.BitsPerSample, 8)) > 8)
 
 
 def _orientation(image: Image.Image) -> Any:
