@@ -14,7 +14,7 @@ import av
 import av.filter
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Colorspace, VideoReformatter
 from av.video.stream import VideoStream
 
 from alula.core.errors import AlulaError
@@ -41,7 +41,7 @@ class Display:
         self._transposed, self._flips = _orientation(first)
         self._transfer, self._primaries = stream.codec_context.color_trc, stream.codec_context.color_primaries
         # Before version 17, PyAV heeds a frame's colour matrix only when asked for another. Tone mapping depends on it.
-        matrix = "ITU601" if self._transfer in HDR_TRANSFERS else None
+        matrix = Colorspace.ITU601 if self._transfer in HDR_TRANSFERS else None
         self._convert = partial(VideoReformatter().reformat, format="rgb24", dst_colorspace=matrix)
         stored = first.width, first.height
         upright = Stretch(stored[::-1], self._size[::-1]) if self._transposed else Stretch(stored, self._size)
