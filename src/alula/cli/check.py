@@ -22,7 +22,7 @@ def command(
 
     labels = load_labels(source, skeleton, images)
     pairs = ", ".join("/".join(pair) for pair in labels.skeleton.pairs) or "none"
-    typer.echo(f"{len(labels):,} animals on {len(labels.images):,} images")
+    typer.echo(f"{labels.is_one_animal().sum():,} animals on {len(labels.images):,} images")
     typer.echo(f"Keypoints: {', '.join(labels.skeleton.names)}\nLeft/right pairs: {pairs}")
     problems = check_labels(labels)
     for problem in problems:

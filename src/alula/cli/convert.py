@@ -24,4 +24,4 @@ def command(
     path, labels, notes = convert_labels(source, out, to, skeleton, images, split, predictions, blank_is_hidden)
     for note in notes:
         typer.echo(f"Note: {note}", err=True)
-    typer.echo(f"Wrote {len(labels):,} animals on {len(labels.images):,} images to {path}")
+    typer.echo(f"Wrote {labels.is_one_animal().sum():,} animals on {len(labels.images):,} images to {path}")

@@ -17,6 +17,9 @@ from alula.core.skeleton import Skeleton, skeleton_for
 MAX_LABEL_BYTES = 2_000_000_000
 """The largest label file, and the largest array in one."""
 
+BOX_SKELETON = Skeleton(names=["centre"])
+"""For a file of boxes alone. Its one keypoint is never placed."""
+
 _TYPES = {"track": int, "track_name": object, "score": float, "placed_by": np.int8}
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from alula.core.labels import Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
-from alula.formats.frames import available, with_sizes
+from alula.formats.frames import available
 from alula.formats.loading import load_labels, without_predictions
+from alula.formats.narrowing import narrow
 from alula.formats.output import require_new
 from alula.formats.registry import WRITERS, Holds
 from alula.formats.saving import output_path, save_labels
@@ -32,9 +33,22 @@ def convert_labels(
     predictions: bool = False,
     blank_is_hidden: bool = False,
 ) -> Conversion:
-    """Read `source` as `load_labels` does and write it to `out`, which must not exist yet.
+    """Read labels or predictions in one format, and write them in another. Nothing that exists is replaced.
 
-    `blank_is_hidden` says that keypoints without a label were left blank because they could not be seen.
+    Args:
+        source: What `load_labels` reads. `skeleton`, `images` and `split` are as there.
+        out: A new file, or a new or empty folder. A format that is one file may also go into a folder in use.
+        format: One of `alula.formats.FORMATS`.
+        predictions: Whether to keep a model's poses from a SLEAP project that also has a person's, even if the format
+            cannot tell the two apart.
+        blank_is_hidden: Whether keypoints without a label were left blank because they could not be seen.
+
+    Returns:
+        The `path` that was written, the `labels` in it, and `notes` on missing images and on what the format could
+        not hold, such as crowds, unique bodyparts, or a model's guesses.
+
+    Raises:
+        AlulaError: `source` cannot be read, or something that would be written exists already. No file is left behind.
     """
     path = output_path(out, format)
     writer = WRITERS[format]
@@ -51,12 +65,5 @@ def convert_labels(
         labels = replace(labels, visibility=np.where(blank, Visibility.HIDDEN, labels.visibility).astype(np.int8))
     if lost := [image.path for image, found in zip(labels.images, available(labels.images), strict=True) if not found]:
         notes.append(f"{len(set(lost)):,} image or video files were not found, such as {lost[0]}; see --images")
-    if Holds.HIDDEN not in writer.holds and (hidden := (labels.visibility == Visibility.HIDDEN).sum()):
-        notes.append(f"{hidden:,} hidden keypoints became blank, since {format} cannot tell them from unlabelled ones")
-    if Holds.OUTSIDE not in writer.holds:
-        from alula.formats.yolo.writing import fits
-
-        labels = with_sizes(labels)
-        if outside := (np.isfinite(labels.keypoints[..., 0]) & ~fits(labels)).sum():
-            notes.append(f"{outside:,} keypoints outside their images became blank, since YOLO refuses them")
-    return Conversion(save_labels(labels, path, format), labels, notes)
+    labels, losses = narrow(labels, format)
+    return Conversion(save_labels(labels, path, format), labels, notes + losses)

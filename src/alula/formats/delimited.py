@@ -52,12 +52,21 @@ def read_columns(path: Path, schema: "pa.Schema", required: Sequence[str]) -> It
         raise AlulaError(f"{path}: cannot be read as a table: {error}") from error
 
 
+def find_columns(path: Path, required: Sequence[str]) -> list[str]:
+    """The column names as a CSV file spells them, or none if it has no header with the `required` ones."""
+    try:
+        return _find_header(path, text_encoding(path), required)[2]
+    except (AlulaError, UnicodeError, csv.Error):
+        return []
+
+
 def _read_csv(path: Path, schema: "pa.Schema", required: Sequence[str]) -> Iterator["pa.RecordBatch"]:
     import pyarrow as pa
     import pyarrow.csv
 
     encoding = text_encoding(path)
     skipped, separator, header, has_rows = _find_header(path, encoding, required)
+    header = [name.lower() for name in header]
     wanted = [name for name in schema.names if name in header]
     if repeated := [name for name in wanted if header.count(name) > 1]:
         raise AlulaError(f"{path}: has more than one column named {repeated[0]}")
@@ -89,8 +98,8 @@ def _find_header(path: Path, encoding: str, required: Sequence[str]) -> tuple[in
         for number, line in enumerate(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), _HEADER_WITHIN), 1):
             for separator in ",;\t|":
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                names = [cell.strip().lower() for cell in cells]
-                if set(required) <= set(names):
+                names = [cell.strip() for cell in cells]
+                if set(required) <= {name.lower() for name in names}:
                     return number, separator, names, bool(file.read(1))
     raise AlulaError(f"{path}: none of its first {_HEADER_WITHIN} lines names the columns {', '.join(required)}")
 

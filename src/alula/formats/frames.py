@@ -41,6 +41,11 @@ def actual_size(image: ImageRef) -> tuple[int, int]:
     return pixels.shape[1], pixels.shape[0]
 
 
+def images_beside(path: Path) -> Path:
+    """The folder for the frames of a label file."""
+    return path.parent / f"{path.stem}_images"
+
+
 def with_image_files(labels: Labels, path: Path, always: bool = False) -> Labels:
     """The labels with their frames saved as pictures beside the label file `path`.
 
@@ -56,7 +61,7 @@ def with_image_files(labels: Labels, path: Path, always: bool = False) -> Labels
         return labels
     chosen, images = [labels.images[place] for place in places], list(labels.images)
     folders = folder_names(chosen)
-    with new_folder(path.with_name(f"{path.stem}_images")) as folder:
+    with new_folder(images_beside(path)) as folder:
         for place, image in zip(places, export_images(chosen, [folder / name for name in folders]), strict=True):
             images[place] = image
     return replace(labels, images=images)

@@ -10,6 +10,8 @@ from alula.core.errors import AlulaError
 from alula.core.files import write_text
 from alula.formats.assemble import check_bytes
 
+Record = dict[str, Any]
+
 
 def read_json(path: Path) -> Any:
     check_bytes(path.stat().st_size, path)

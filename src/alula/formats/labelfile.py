@@ -5,19 +5,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from alula.core.labels import Labels
 from alula.core.skeleton import Skeleton
-from alula.formats.jsonfile import read_json
+from alula.formats.jsonfile import Record, read_json
 from alula.formats.paths import usual_folders
 
 
 @dataclass(frozen=True)
 class LabelFile:
-    """A file or folder to read, with what the user said about it. `load_labels` describes the attributes."""
+    """A file or folder to read, with what the user said about it, as `load_labels` and `load_predictions` take it."""
 
     path: Path
     skeleton: Skeleton | None = None
     images: Path | None = None
     split: str | None = None
+    truth: Labels | None = None  # for predictions that know their images only by a number or a stem
 
     @property
     def home(self) -> Path:
@@ -39,7 +41,7 @@ class LabelFile:
         return isinstance(self.json, dict) and key in self.json
 
     @property
-    def first_record(self) -> dict[str, Any]:
+    def first_record(self) -> Record:
         """The first entry, if the content is a list of objects. Empty otherwise."""
         first = self.json[0] if isinstance(self.json, list) and self.json else None
         return first if isinstance(first, dict) else {}

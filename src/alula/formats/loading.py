@@ -63,14 +63,13 @@ def load_predictions(path: str | Path, truth: Labels) -> Labels:
     Raises:
         AlulaError: The path cannot be read, none of its images is among `truth`'s, or one could be any of several.
     """
-    from alula.formats.coco.results import parse_results
     from alula.formats.matching import match_images
 
     with _blaming(Path(path)):
-        format, file = _recognise(LabelFile(Path(path), truth.skeleton))
-        if format.name == "coco-results":  # it knows its images only by the numbers that the labels give them
-            return parse_results(file.json, file.path, truth)
+        format, file = _recognise(LabelFile(Path(path), truth.skeleton, truth=truth))
         labels = format.read(file)
+    if labels.images is truth.images:
+        return labels
     return match_images(_as_asked(labels, file, predictions=True), truth, Path(path))
 
 

@@ -12,8 +12,7 @@ from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import load_skeleton
 from alula.formats.assemble import assemble, unnamed_skeleton
-from alula.formats.coco import Record
-from alula.formats.jsonfile import as_records, write_json
+from alula.formats.jsonfile import Record, as_records, write_json
 from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate, relative_name
 

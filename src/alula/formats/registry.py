@@ -23,6 +23,7 @@ class Holds(Flag):
 
     NOTHING = 0
     HIDDEN = auto()  # a hidden keypoint, as distinct from an unlabelled one
+    CONFIDENCE = auto()  # without it, a model's guess would pass for a label
     DRAFTS = auto()  # a model's poses among a person's, still marked as a model's
     OUTSIDE = auto()  # a keypoint beyond the edge of its image
     CROWDS = auto()  # a region with many animals, marked as such
@@ -82,7 +83,7 @@ def _long_table(name: str, suffixes: tuple[str, ...]) -> Format:
         writer=Writer(
             _lazy("table.save_table"),
             suffixes[:1],
-            Holds.HIDDEN | Holds.DRAFTS | Holds.OUTSIDE | Holds.LANDMARKS,
+            Holds.HIDDEN | Holds.CONFIDENCE | Holds.DRAFTS | Holds.OUTSIDE | Holds.LANDMARKS,
             companions=lambda path: [_lazy("table.frames_beside")(path)],
         ),
     )
@@ -90,11 +91,19 @@ def _long_table(name: str, suffixes: tuple[str, ...]) -> Format:
 
 TABLE = (
     Format(
+        "megadetector",
+        (".json",),
+        _lazy("megadetector.load_megadetector"),
+        recognises=lambda file: file.json_has("detection_categories"),
+    ),
+    Format(
         "coco",
         (".json",),
         _lazy("coco.reading.load_coco"),
         recognises=lambda file: file.json_has("images"),
-        writer=Writer(_lazy("coco.writing.save_coco"), (".json",), Holds.HIDDEN | Holds.OUTSIDE | Holds.CROWDS),
+        writer=Writer(
+            _lazy("coco.writing.save_coco"), (".json",), Holds.HIDDEN | Holds.CONFIDENCE | Holds.OUTSIDE | Holds.CROWDS
+        ),
     ),
     Format(
         "cub",
@@ -108,13 +117,17 @@ TABLE = (
         (*_HDF5, *_TEXT_TABLES),
         lambda file: _lazy("dlc.load_dlc")(file.path, file.folders),
         recognises=lambda file: file.path.suffix.lower() in _HDF5 or bool(_lazy("dlc.find_separator")(file.path)),
-        writer=Writer(_lazy("dlc.save_dlc"), (FOLDER, ".csv", ".h5"), Holds.OUTSIDE | Holds.LANDMARKS),
+        writer=Writer(
+            _lazy("dlc.save_dlc"), (FOLDER, ".csv", ".h5"), Holds.CONFIDENCE | Holds.OUTSIDE | Holds.LANDMARKS
+        ),
     ),
     Format(
         "sleap",
         (".slp",),
         _lazy("sleap.reading.load_sleap"),
-        writer=Writer(_lazy("sleap.writing.save_sleap"), (".slp",), Holds.HIDDEN | Holds.DRAFTS | Holds.OUTSIDE),
+        writer=Writer(
+            _lazy("sleap.writing.save_sleap"), (".slp",), Holds.HIDDEN | Holds.CONFIDENCE | Holds.DRAFTS | Holds.OUTSIDE
+        ),
     ),
     Format(
         "yolo",
@@ -130,14 +143,22 @@ TABLE = (
         lambda file: _lazy("dlc.load_project")(file.home, [file.images or file.home]),
         recognises=lambda file: _lazy("dlc.is_project")(file.home),
     ),
+    Format("yolo-predictions", (FOLDER,), _lazy("yolo.predictions.load_saved"), _lazy("yolo.predictions.is_saved")),
+    Format(
+        "sleap-csv",
+        _TEXT_TABLES,
+        _lazy("sleap.analysis_csv.load_analysis_csv"),
+        _lazy("sleap.analysis_csv.is_analysis_csv"),
+    ),
     _long_table("csv", _TEXT_TABLES),
     _long_table("parquet", (".parquet", ".pq")),
+    Format("label-studio", (".json",), _lazy("label_studio.load_label_studio"), _lazy("label_studio.is_label_studio")),
     Format(
         "coco-results",
         (".json",),
         _lazy("coco.results.load_results"),
         recognises=lambda file: file.json == [] or "image_id" in file.first_record,
-        writer=Writer(_lazy("coco.results.save_results"), (".json",), Holds.OUTSIDE),
+        writer=Writer(_lazy("coco.results.save_results"), (".json",), Holds.CONFIDENCE | Holds.OUTSIDE),
     ),
     Format(
         "animal-kingdom",  # and MPII's JSON, whose layout it copies

@@ -10,8 +10,7 @@ from alula.core.boxes import box_sizes
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.formats.assemble import corner_boxes
-
-Record = dict[str, Any]
+from alula.formats.jsonfile import Record
 
 # Annotation fields that `Labels` keeps: the attribute's name, and its value where an annotation lacks the field.
 FIELDS: dict[str, tuple[str, Any]] = {

@@ -12,8 +12,9 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
-from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
-from alula.formats.coco import FIELDS, Record, identifier, image_positions, read_boxes
+from alula.formats.assemble import BOX_SKELETON, assemble, blank_array, unnamed_skeleton
+from alula.formats.coco import FIELDS, identifier, image_positions, read_boxes
+from alula.formats.jsonfile import Record
 from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate
 
@@ -35,7 +36,7 @@ def load_coco(file: LabelFile) -> Labels:
     elif count := max((len(animal.get("keypoints") or ()) for animal in animals), default=0):
         skeleton = unnamed_skeleton(count // 3, skeleton, path)
     else:  # boxes alone
-        skeleton = skeleton or Skeleton(names=["centre"])
+        skeleton = skeleton or BOX_SKELETON
 
     images = _read_images(data["images"], file.folders, path)
     if _is_animal_kingdom(data):  # each video's frames have a folder of their own

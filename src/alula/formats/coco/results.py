@@ -9,18 +9,15 @@ from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble, blank_array, unnamed_skeleton
-from alula.formats.coco import Record, coco_boxes, identifier, image_ids, image_positions, read_boxes
-from alula.formats.jsonfile import as_records, write_json
+from alula.formats.coco import coco_boxes, identifier, image_ids, image_positions, read_boxes
+from alula.formats.jsonfile import Record, as_records, write_json
 from alula.formats.labelfile import LabelFile
 
 
 def load_results(file: LabelFile) -> Labels:
-    """Results without the labels that they refer to."""
-    return parse_results(file.json, file.path, _numbered_images(file.json, file.path, file.skeleton))
-
-
-def parse_results(records: list[Record], path: Path, truth: Labels) -> Labels:
-    """Predictions on `truth`'s images and in its skeleton. Results of other categories are left out."""
+    """Predictions on the labels' images and in their skeleton. Results of other categories are left out."""
+    records, path = file.json, file.path
+    truth = _numbered_images(records, path, file.skeleton) if file.truth is None else file.truth
     if truth.category_id is not None:
         wanted = set(truth.category_id.tolist())
         kept = [

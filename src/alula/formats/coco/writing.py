@@ -6,9 +6,9 @@ import numpy as np
 
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
-from alula.formats.coco import FIELDS, Record, coco_boxes, image_ids
+from alula.formats.coco import FIELDS, coco_boxes, image_ids
 from alula.formats.frames import with_image_files, with_sizes
-from alula.formats.jsonfile import write_json
+from alula.formats.jsonfile import Record, write_json
 from alula.formats.paths import relative_name
 
 

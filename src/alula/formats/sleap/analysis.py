@@ -5,12 +5,13 @@ import json
 import numpy as np
 
 from alula.core.labels import ImageRef, Labels
-from alula.core.poses import PlacedBy
 from alula.formats.assemble import assemble, track_columns
+from alula.formats.footage import with_times
 from alula.formats.hdf import open_hdf, text
 from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate_videos
-from alula.formats.sleap import read_skeleton
+from alula.formats.sleap import analysed_video, read_scores, read_skeleton
+from alula.media.anamorphic import on_shown_pixels
 
 
 def is_analysis(source: LabelFile) -> bool:
@@ -33,7 +34,7 @@ def load_analysis(source: LabelFile) -> Labels:
 
         points = read("tracks", "frame", "track", "node", "xy")
         found = np.isfinite(points).all(-1).any(-1)
-        confidence = read("point_scores", "frame", "track", "node")[found] if "point_scores" in file else None
+        scores = read("point_scores", "frame", "track", "node")[found] if "point_scores" in file else None
         frames, tracks = np.nonzero(found)
         columns = track_columns([text(name) for name in file["track_names"][()]], tracks)
         if "instance_scores" in file:
@@ -42,9 +43,7 @@ def load_analysis(source: LabelFile) -> Labels:
         pairs = json.loads(file.attrs.get("skeleton_symmetries", "[]"))
         skeleton = read_skeleton([text(name) for name in file["node_names"]], edges, pairs, path)
         name = text(file["video_path"][()]) if "video_path" in file else ""
-    (video,) = locate_videos([name or f"{path.stem}.mp4"], source.folders)
-    if confidence is not None:  # a user's points have no score
-        columns["placed_by"] = np.where(np.isnan(confidence), PlacedBy.PERSON, PlacedBy.MODEL)
-        confidence = None if np.isnan(confidence).all() else np.nan_to_num(confidence, nan=1.0)
+    video = locate_videos([name], source.folders)[0] if name else analysed_video(source)
+    columns |= {} if scores is None else read_scores(scores)
     images = [ImageRef(video, frame, video=video.name) for frame in range(len(points))]
-    return assemble(skeleton, images, frames, points[found], confidence=confidence, **columns)
+    return with_times(on_shown_pixels(assemble(skeleton, images, frames, points[found], **columns)))

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -14,10 +15,12 @@ from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import PlacedBy, Visibility
 from alula.formats.assemble import assemble, track_columns
+from alula.formats.footage import with_times
 from alula.formats.hdf import open_hdf, text
 from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate, locate_videos
 from alula.formats.sleap import OCCLUDED_KEY, import_sleap_io, read_skeleton
+from alula.media.anamorphic import on_shown_pixels
 from alula.media.images import read_image
 
 
@@ -25,11 +28,12 @@ def load_sleap(file: LabelFile) -> Labels:
     """A user's instances, and the predictions that they do not replace. With both, `draft` tells."""
     path = file.path
     sio = import_sleap_io()
-    with open_hdf(path) as hdf:
-        project = sio.load_slp(str(path.absolute()), open_videos=False)
-        images = _read_images(project, hdf, path, file.folders)
+    project = _load_project(path)
     frames = project.labeled_frames
-    placed = [(n, a) for n, frame in enumerate(frames) for a in frame.user_instances + frame.unused_predictions]
+    if any(frame.user_instances for frame in frames):  # SLEAP takes an empty frame for background only if told to
+        frames = [frame for frame in frames if frame.instances or frame.is_negative]
+    images = _read_images(project.videos, frames, path, file.folders)
+    placed = [(n, animal) for n, frame in enumerate(frames) for animal in _animals(frame)]
     animals = [animal for _, animal in placed]
     used = list({id(animal.skeleton): animal.skeleton for animal in animals}.values()) or project.skeletons
     skeleton = read_skeleton(
@@ -68,12 +72,22 @@ def load_sleap(file: LabelFile) -> Labels:
     boxed = {id(box.instance): (box.x1, box.y1, box.x2, box.y2) for frame in frames for box in frame.bboxes}
     boxes = [boxed.get(id(animal), (np.nan,) * 4) for animal in animals]
     confidence = points["score"] if predicted.any() else None
-    return assemble(skeleton, images, [n for n, _ in placed], points["xy"], visibility, boxes, confidence, **columns)
+    labels = assemble(skeleton, images, [n for n, _ in placed], points["xy"], visibility, boxes, confidence, **columns)
+    return with_times(on_shown_pixels(labels))
 
 
-def _read_images(project: Any, file: h5py.File, path: Path, folders: Sequence[Path]) -> list[ImageRef]:
+def _load_project(path: Path) -> Any:
+    with open_hdf(path):  # refuses what is too large, or links to other files
+        return import_sleap_io().load_slp(str(path.absolute()), open_videos=False)
+
+
+def _animals(frame: Any) -> list[Any]:
+    replaced = {id(animal.from_predicted) for animal in frame.user_instances}
+    return [*frame.user_instances, *(animal for animal in frame.unused_predictions if id(animal) not in replaced)]
+
+
+def _read_images(videos: list[Any], frames: list[Any], path: Path, folders: Sequence[Path]) -> list[ImageRef]:
     """One image for each labelled frame."""
-    videos = project.videos
     if any("crop" in video.backend_metadata for video in videos):
         raise AlulaError(f"{path}: its videos are cropped on the fly; apply the crops with sleap-io first")
     photos = [name for video in videos if isinstance(video.filename, list) for name in video.filename]
@@ -81,21 +95,36 @@ def _read_images(project: Any, file: h5py.File, path: Path, folders: Sequence[Pa
     films = [video for video in videos if not isinstance(video.filename, list)]
     film_paths = dict(zip(map(id, films), locate_videos([v.filename for v in films], folders), strict=True))
     counts = Counter(film.name for film in film_paths.values())
-    packed = {id(video): _Package(video, file, path) for video in films if video.backend_metadata["filename"] == "."}
     images = []
-    for frame in project.labeled_frames:
-        video, index = frame.video, int(frame.frame_idx)
-        if isinstance(video.filename, list):
-            photo = photo_paths[video.filename[index]]
-            images.append(ImageRef(photo, video=photo.parent.name))
-        elif id(video) in packed:
-            images.append(packed[id(video)].image(index))
-        else:
-            film = film_paths[id(video)]
-            _, height, width, _ = video.backend_metadata.get("shape") or [None] * 4
-            name = film.name if counts[film.name] == 1 else str(film)
-            images.append(ImageRef(film, index, width, height, video=name))
+    with ExitStack() as stack:
+        packages = {}
+        for file in {film for film in film_paths.values() if film.suffix.lower() == ".slp" and film.is_file()}:
+            # A package refers to itself for its frames, and predictions that were made on it refer to it too.
+            hdf = stack.enter_context(open_hdf(file))
+            for video in videos if file.samefile(path) else _load_project(file).videos:
+                if isinstance(video.filename, str) and Path(video.filename).name == file.name:
+                    packages[file, video.backend_metadata["dataset"]] = _Package(video, hdf, file)
+        for frame in frames:
+            video, index = frame.video, int(frame.frame_idx)
+            if isinstance(video.filename, list):
+                photo = photo_paths[video.filename[index]]
+                images.append(ImageRef(photo, video=photo.parent.name))
+                continue
+            film, dataset = film_paths[id(video)], video.backend_metadata.get("dataset")
+            if (film, dataset) in packages:
+                images.append(packages[film, dataset].image(index))
+            elif dataset and counts[film.name] > 1:  # several videos in one file that cannot be read
+                images.append(ImageRef(film / dataset.strip("/"), index, video=f"{film.name}/{dataset}"))
+            else:
+                name = film.name if counts[film.name] == 1 else str(film)
+                images.append(ImageRef(film, index, *_stated_size(video), video=name))
     return images
+
+
+def _stated_size(video: Any) -> tuple[int | None, int | None]:
+    """Width and height. sleap-io can mistake the axes of a TIFF stack, so what it says of one is ignored."""
+    shape = video.backend_metadata.get("shape")
+    return (shape[2], shape[1]) if shape and video.backend_metadata.get("type") != "TiffVideo" else (None, None)
 
 
 class _Package:
