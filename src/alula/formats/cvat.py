@@ -68,7 +68,7 @@ def load_cvat(file: LabelFile) -> Labels:
         for point, column in zip(points, skeleton.indices(point.name for point in points), strict=True):
             x, y = point.position.split(",")
             keypoints[row, column], visibility[row, column] = (float(x), float(y)), point.visibility
-        if (box := grouped.get((shape.image, shape.group))) is not None:
+        if shape.group and (box := grouped.get((shape.image, shape.group))) is not None:
             boxes[row] = [float(box.attrib[key]) for key in ("xtl", "ytl", "xbr", "ybr")]
     tracks = [animal.shape.track for animal in animals]
     labels = assemble(skeleton, images, index, keypoints, visibility, boxes, track=tracks)

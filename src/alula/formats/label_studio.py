@@ -102,14 +102,15 @@ def _animals(task: _Task, path: Path) -> list[_Animal]:
     boxes = {group: _box(region) for group, region in zip(groups, task.regions, strict=True) if "height" in region}
     boxes = {group: box for box, group in {box: group for group, box in boxes.items()}.items()}  # each box once
     animals = {group: _Animal({}, box) for group, box in boxes.items()}
-    linked = {*(end for relation in task.relations for end in relation)}
-    linked |= {region.get(key) for region in task.regions if region.get("parentID") for key in ("id", "parentID")}
+    members: dict[str, set[str | None]] = {}  # a region with several results, such as a label and a choice, is one
+    for group, region in zip(groups, task.regions, strict=True):
+        members.setdefault(group, set()).add(region.get("id"))
     for group, region in zip(groups, task.regions, strict=True):
         names = region.get("keypointlabels") or region.get("labels")
         if "height" in region or not names:
             continue
         name, (x, y) = str(names[0]), _corner(region)
-        if not region.get("parentID") and region.get("id", "") not in linked:
+        if group not in boxes and len(members[group]) == 1:
             around = [key for key, (x1, y1, x2, y2) in boxes.items() if x1 <= x <= x2 and y1 <= y <= y2]
             owners = around or list(boxes) or [""]
             if len(owners) > 1:
