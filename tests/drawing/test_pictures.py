@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from alula.core.labels import ImageRef
-from alula.core.poses import Poses
+from alula.core.poses import PlacedBy, Poses, Visibility
 from alula.core.skeleton import Skeleton
-from alula.drawing.colours import INK, LEFT, RIGHT
+from alula.drawing.colours import CORRECTED, INK, LEFT, RIGHT
 from alula.drawing.overlay import draw_poses
 from alula.drawing.plots import plot_curves
 from alula.drawing.sheets import worst_cases
@@ -56,3 +56,32 @@ def test_curves_get_a_panel_for_each_kind_of_measure(tmp_path):
     plot_curves(history, tmp_path / "two.png")
     plot_curves(history[:1], tmp_path / "one.png")
     assert read_image(tmp_path / "two.png").shape[1] == 2 * read_image(tmp_path / "one.png").shape[1]
+
+
+def overlay(confidence=0.9, tracks=None, **columns):
+    points = np.array([[[50, 60], [120, 60], [300, 250]]], float)
+    poses = Poses(points, np.full((1, 3), confidence), np.array([[20.0, 40, 380, 280]]), EYES, **columns)
+    return draw_poses(np.zeros((300, 400, 3), np.uint8), poses, tracks)
+
+
+def test_labels_look_like_predictions_and_a_persons_corrections_do_not():
+    assert np.array_equal(overlay(np.nan), overlay(0.9)) and not (overlay(0.9) == CORRECTED).all(-1).any()
+    corrected = overlay(1, placed_by=np.array([[PlacedBy.MODEL, PlacedBy.PERSON, PlacedBy.MODEL]]))
+    assert centre_of((corrected == CORRECTED).all(-1)) == pytest.approx([120, 60], abs=0.6)
+    assert (corrected[60, 120] == RIGHT).all()
+
+
+def test_filled_points_and_those_that_a_person_called_hidden_are_not_drawn():
+    assert not overlay(0, placed_by=np.full((1, 3), PlacedBy.INTERPOLATION)).any()
+    assert not overlay(
+        1, placed_by=np.full((1, 3), PlacedBy.PERSON), visibility=np.full((1, 3), Visibility.OCCLUDED)
+    ).any()
+
+
+def test_a_track_is_tagged_with_its_name_unless_the_font_lacks_its_letters():
+    def tagged(name):
+        return overlay(tracks=[7], track_name=np.array([name], object)).tobytes()
+
+    names = ["", "Muller", "Müller", "Möller", "Ольга", "Игорь", "Red left", "x" * 100_000]
+    assert len({tagged(name) for name in names}) == len(names)
+    assert tagged("鷺") == tagged("two\nlines") == tagged(" ") == tagged("")

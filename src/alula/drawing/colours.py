@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from alula.core.poses import PlacedBy, Poses
 from alula.core.skeleton import Skeleton
 
 Colour = tuple[int, int, int]
@@ -11,6 +12,7 @@ LEFT: Colour = (56, 189, 248)
 RIGHT: Colour = (251, 146, 60)
 SIDES = (MIDDLE, LEFT, RIGHT)
 TRUTH: Colour = (74, 222, 128)
+CORRECTED = TRUTH
 ERROR: Colour = (244, 63, 94)
 INK: Colour = (17, 22, 28)
 TRACKS: tuple[Colour, ...] = (
@@ -35,3 +37,8 @@ def keypoint_sides(skeleton: Skeleton) -> np.ndarray:
 def edge_sides(skeleton: Skeleton) -> np.ndarray:
     """(E,) positions in `SIDES`. An edge from left to right counts as the middle."""
     return np.bitwise_or.reduce(keypoint_sides(skeleton)[skeleton.edge_indices], axis=1) % 3
+
+
+def corrected_points(poses: Poses) -> np.ndarray:
+    """(N, K) whether a person placed a keypoint among a model's. Plain labels, without a confidence, are not."""
+    return np.asarray((poses.placed_by == PlacedBy.PERSON) & np.isfinite(poses.confidence))

@@ -1,41 +1,55 @@
 // Fills the page and connects its controls.
 
-const files = new FileList(show);
-const player = new Player(describe);
+import { identityOf } from "./animals.js";
+import { isTimed } from "./clock.js";
+import { $, confidenceText, countText, element, numberText, pathLabel, trackLabel, whenText } from "./dom.js";
+import { FileList } from "./files.js";
+import { Player } from "./player.js";
+import { photoReel, videoReel } from "./reel.js";
+import { unpackRun } from "./run.js";
+import { fillTable, settingTables } from "./tables.js";
+import { showThumbnails } from "./thumbnails.js";
+
+const run = unpackRun(JSON.parse($("#data").textContent));
+const files = new FileList(run, show);
+const player = new Player(run, describe);
 let photos;
 
-/** Bring a file into the viewer: at `frame`, or else where its first animal is. */
-function show(source, frame, track = null) {
-  player.track = track;
-  if (isVideo(source)) {
+/** Bring a file into the viewer: at its first frame with an animal from `frameNumber` on, or else at its end. */
+function show(source, frameNumber = 0) {
+  if (source.isVideo) {
     const reel = player.reel?.video === source ? player.reel : videoReel(source);
-    player.open(reel, reel.moments.findIndex((moment) => moment.frame >= (frame ?? 0) && moment.poses.length));
+    const index = reel.frames.findIndex((frame) => frame.number >= frameNumber && frame.poses.length);
+    player.open(reel, index < 0 && frameNumber ? reel.frames.length - 1 : index);
   } else {
-    const listed = photos.moments.some((moment) => moment.source === source);
+    const listed = photos.frames.some((frame) => frame.source === source);
     if (!listed) applyFilter("", "all");
-    player.open(photos, photos.moments.findIndex((moment) => moment.source === source));
+    player.open(photos, photos.frames.findIndex((frame) => frame.source === source));
   }
 }
 
-function reveal(source, frame, track) {
-  show(source, frame, track);
-  $("#viewer").scrollIntoView({ behavior: "smooth" });
+/** Show and choose a pose, or a track at a frame. */
+function reveal(source, pose) {
+  show(source, pose.frame);
+  player.choose(player.frame.poses.includes(pose) ? identityOf(pose, player.frame.poses) : pose.track);
+  $("#viewer").scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 
 function describe(source) {
   const size = source.width && `${source.width} × ${source.height}`;
-  const rate = source.fps && `${Number(source.fps.toFixed(2))} frames a second`;
-  $("#name").textContent = source.name;
-  $("#facts").textContent = [size, rate, source.date?.replace("T", " "), source.error && "cut short"].filter(Boolean).join(" · ");
+  const rate = isTimed(source) ? source.fps && `${Number(source.fps.toFixed(2))} frames a second` : "no frame rate";
+  const facts = [size, source.isVideo && rate, source.date?.replace("T", " "), source.error && "cut short"];
+  $("#name").replaceChildren(pathLabel(source.name));
+  $("#facts").textContent = facts.filter(Boolean).join(" · ");
   files.select(source);
-  const cellsOf = (t) => [
-    trackLabel(t.track),
-    whenText(t.firstFrame, t.firstTime),
-    whenText(t.lastFrame, t.lastTime),
-    t.frames.toLocaleString("en"),
-    scoreText(t.score),
+  const cellsOf = ({ track, firstFrame, firstTime, lastFrame, lastTime, frames, confidence }) => [
+    [...trackLabel(run, source, track), track in source.trackNames ? ` (${track})` : ""],
+    whenText(firstFrame, firstTime),
+    whenText(lastFrame, lastTime),
+    numberText(frames),
+    confidenceText(run, confidence),
   ];
-  fillTable($("#tracks"), source.tracks, cellsOf, (t) => reveal(source, t.firstFrame, t.track));
+  fillTable($("#tracks"), source.tracks, cellsOf, ({ track, firstFrame }) => reveal(source, { track, frame: firstFrame }));
 }
 
 /** The scrubber moves through the photos that the list shows, in its order. */
@@ -43,22 +57,22 @@ function applyFilter(text, kind) {
   $("#search").value = text;
   $("#filter").value = kind;
   files.filter(text, kind);
-  photos = photoReel(files.shown.filter((source) => !isVideo(source)));
+  photos = photoReel(files.shown.filter((source) => !source.isVideo));
 }
 
 function showSummary() {
-  const read = sources.filter((source) => source.frames);
-  const failed = sources.filter((source) => source.error);
+  const read = run.sources.filter((source) => source.frames);
+  const failed = run.sources.filter((source) => source.error);
   const sum = (name) => read.reduce((total, source) => total + source[name], 0);
   const totals = {
-    Photos: read.filter((source) => !isVideo(source)).length,
-    Videos: read.filter(isVideo).length,
+    Photos: read.filter((source) => !source.isVideo).length,
+    Videos: read.filter((source) => source.isVideo).length,
     "Frames read": sum("frames"),
-    "With an animal": sum("occupied"),
-    Poses: sum("animals"),
+    "With an animal": sum("occupiedFrames"),
+    Poses: sum("poseCount"),
   };
   for (const [name, total] of Object.entries(totals)) {
-    $("#totals").append(element("div", {}, element("dt", {}, name), element("dd", {}, total.toLocaleString("en"))));
+    $("#totals").append(element("div", {}, element("dt", {}, name), element("dd", {}, numberText(total))));
   }
   $("#title").textContent = run.title;
   document.title = `${run.title} · Alula`;
@@ -66,9 +80,10 @@ function showSummary() {
   $("#unfinished").hidden = run.complete;
   $("#solid-pane").hidden = !run.has3d;
   $("#warning").hidden = !failed.length;
-  $("#warning a").textContent = `${count(failed.length, "file")} could not be read in full`;
-  fillTable($("#skipped"), failed, (source) => [source.name, source.frames.toLocaleString("en"), source.error]);
-  fillTable($("#settings"), Object.entries(run.settings), (entry) => entry);
+  $("#warning a").textContent = `${countText(failed.length, "file")} could not be read in full`;
+  $("#doubtful").hidden = !run.hasConfidence || !run.leastCertain.length;
+  fillTable($("#skipped"), failed, (source) => [source.name, numberText(source.frames), source.error]);
+  $("#settings div").append(...settingTables(run.settings));
 }
 
 function connectControls() {
@@ -102,8 +117,8 @@ showSummary();
 applyFilter("", "all");
 if (files.shown.length) {
   connectControls();
-  show(files.shown.find((source) => source.animals) ?? files.shown[0]);
+  show(files.shown.find((source) => source.poseCount) ?? files.shown[0]);
 } else {
   $("main").hidden = true;
 }
-if (run.hasConfidence) showThumbnails(reveal);
+if (run.hasConfidence) showThumbnails($("#thumbnails"), run, reveal);

@@ -1,32 +1,33 @@
 // One position in a reel drives the picture, the 3D view, the timeline and the keypoint bars.
 
-const PHOTOS_A_SECOND = 2;
+import { AnimalButtons, KeypointBars, identityOf } from "./animals.js";
+import { frameStep, paceOf } from "./clock.js";
+import { $, trackLabel, trackText, whenText } from "./dom.js";
+import { Picture } from "./picture.js";
+import { indexAt } from "./reel.js";
+import { Scene } from "./scene.js";
+import { Timeline } from "./timeline.js";
 
-class Player {
-  video = $("#video");
-  photo = $("#photo");
-  scene = new Scene($("#solid"));
-  timeline = new Timeline($("#timeline"), (at) => this.seek(at));
+const PHOTOS_A_SECOND = 2;
+const NEIGHBOURS = 20; // frames on either side that set the 3D view's scale
+
+export class Player {
   playing = false;
-  track = null;
-  wanted = null; // where the video has yet to go
+  chosen = null; // the identity of the animal that the user chose
+  followed = null; // and of the one in the 3D view, which without a choice is any that is present
 
   /** `onSource` hears of each file that comes into view. */
-  constructor(onSource) {
-    this.onSource = onSource;
-    this.bars = run.names.map((name, index) => {
-      const bar = element("li", {}, element("span", {}, name), element("span", {}));
-      bar.style.setProperty("--side", sideColour(run.sides[index]));
-      return bar;
-    });
-    $("#keypoints").append(...this.bars);
-    for (const media of [this.video, this.photo]) {
-      media.onerror = () => {
-        media.hidden = true;
-        this.paint();
-      };
-    }
-    this.video.onloadeddata = this.video.onseeked = () => this.cue();
+  constructor(run, onSource) {
+    Object.assign(this, { run, onSource });
+    this.picture = new Picture($("#picture-pane"), run, () => this.paint());
+    this.scene = new Scene($("#solid"), run);
+    this.timeline = new Timeline($("#timeline"), run, (position) => this.seek(position));
+    this.animals = new AnimalButtons($("#animals"), run, (identity) => this.choose(identity));
+    this.bars = new KeypointBars($("#keypoints"), run);
+  }
+
+  get frame() {
+    return this.reel.frames[this.index];
   }
 
   open(reel, index) {
@@ -34,62 +35,59 @@ class Player {
     if (reel !== this.reel) {
       this.reel = reel;
       this.timeline.load(reel);
-      Object.assign($("#scrubber"), { min: reel.moments[0].at, max: reel.moments.at(-1).at });
+      Object.assign($("#scrubber"), { min: reel.frames[0].position, max: reel.frames.at(-1).position });
       $("#timeline-note").textContent = this.legend();
     }
     this.go(index);
   }
 
-  legend() {
-    if (!run.hasConfidence) return "These keypoints came without confidences.";
-    if (!this.reel.video) return "Mean confidence in each photo.";
-    const thinned = run.stride > 1 ? ` This is a long run, so the page holds the poses of one frame in ${run.stride}.` : "";
-    return `Mean confidence, shaded down to the least certain animal, above the tracks.${thinned}`;
-  }
-
-  /** Go to the nearest moment, so that the picture and the 3D view are of the same frame. */
-  seek(at) {
-    const index = momentIndex(this.reel, at);
-    const [before, after] = this.reel.moments.slice(index, index + 2);
-    this.go(after && after.at - at < at - before.at ? index + 1 : index);
-  }
-
-  go(index) {
-    this.index = Math.max(0, Math.min(index, this.reel.moments.length - 1));
-    const { source, at } = this.reel.moments[this.index];
-    this.at = at;
-    this.load(source);
-    this.wanted = at;
-    this.cue();
+  choose(identity) {
+    this.chosen = identity;
     this.paint();
   }
 
-  /** One seek at a time: one that interrupts another can leave the wrong frame on screen. */
-  cue() {
-    if (!this.hasVideo || this.video.seeking || this.wanted === null) return;
-    this.video.currentTime = toMedia(this.source, this.wanted);
-    this.wanted = null;
+  legend() {
+    const { hasConfidence, hasCorrections, stride } = this.run;
+    const { video } = this.reel;
+    const curve = video ? "Mean and lowest confidence, above the tracks." : "Mean confidence in each photo.";
+    return [
+      hasConfidence ? curve : "These keypoints came without confidences.",
+      video && stride > 1 && `This is a long run, so the page holds the poses of one frame in ${stride}.`,
+      "○ was not seen.",
+      hasCorrections && "■ was set by a person.",
+    ].filter(Boolean).join(" ");
   }
 
-  get hasVideo() {
-    return !this.video.hidden && this.video.readyState > 0;
+  /** Go to the nearest frame, so that the picture and the 3D view are of the same one. */
+  seek(position) {
+    const index = indexAt(this.reel, position);
+    const [before, after] = this.reel.frames.slice(index, index + 2);
+    this.go(after && after.position - position < position - before.position ? index + 1 : index);
   }
 
-  load(source) {
-    if (source === this.source) return;
-    this.source = source;
-    this.video.hidden = this.photo.hidden = true;
-    if (source.url) Object.assign(isVideo(source) ? this.video : this.photo, { src: source.url, hidden: false });
-    this.onSource(source);
+  go(index) {
+    this.index = Math.max(0, Math.min(index, this.reel.frames.length - 1));
+    this.position = this.frame.position;
+    this.load();
+    this.picture.seek(this.position);
+    this.paint();
+  }
+
+  load() {
+    this.picture.load(this.frame);
+    if (this.frame.source === this.source) return;
+    this.source = this.frame.source;
+    this.chosen = this.followed = null; // each file numbers its own animals
+    this.onSource(this.source);
   }
 
   play(playing) {
     this.playing = playing;
     $("#play").textContent = playing ? "Pause" : "Play";
     cancelAnimationFrame(this.request);
-    this.video.pause();
+    this.picture.pause();
     if (!playing) return;
-    if (this.index === this.reel.moments.length - 1) this.go(0);
+    if (this.index === this.reel.frames.length - 1) this.go(0);
     this.tick(performance.now());
   }
 
@@ -98,75 +96,67 @@ class Player {
     if (!this.playing) this.go(this.index);
   }
 
-  /** The video is the clock. Without one, the wall clock is. */
+  /** The video is the clock. Without one, the wall clock is, and it waits for each picture. */
   tick(before) {
     this.request = requestAnimationFrame((now) => {
       const speed = Number($("#speed").value);
-      if (this.hasVideo) {
-        this.video.playbackRate = speed;
-        if (this.video.paused && !this.video.ended) this.video.play().catch(() => {}); // a pause interrupted it
-        if (this.wanted === null) this.at = this.video.ended ? Infinity : fromMedia(this.source, this.video.currentTime);
-      } else {
-        this.at += (Math.max(now - before, 0) / 1000) * speed * (this.reel.video?.time_scale ?? PHOTOS_A_SECOND);
+      if (this.picture.hasVideo) {
+        this.position = this.picture.play(speed);
+      } else if (!this.picture.isLoadingPhoto) {
+        const pace = this.reel.video ? paceOf(this.reel.video) : PHOTOS_A_SECOND;
+        this.position += (Math.max(now - before, 0) / 1000) * speed * pace;
       }
-      this.index = momentIndex(this.reel, this.at);
-      if (this.index === this.reel.moments.length - 1) return this.toggle();
-      this.load(this.reel.moments[this.index].source);
+      this.index = indexAt(this.reel, this.position);
+      if (this.index === this.reel.frames.length - 1) return this.toggle();
+      this.load();
       this.paint();
       this.tick(now);
     });
   }
 
+  /** A pose lasts until the next kept frame, but not across a stretch that was thinned out for being empty. */
+  get isPastFrame() {
+    const { frame, reel, run } = this;
+    if (!reel.video || !(reel.frames[this.index + 1]?.number > frame.number + run.stride)) return false;
+    return this.position > frame.position + run.stride * frameStep(reel.video);
+  }
+
   paint() {
-    const { moments, video, period } = this.reel;
-    const moment = moments[this.index];
-    // A pose lasts until the next kept frame, but not across a stretch that was thinned out for being empty.
-    const stale = video && moments[this.index + 1]?.frame > moment.frame + run.stride && this.at > moment.at + run.stride * period;
-    const poses = stale ? [] : moment.poses;
-    const pose = poses.find((each) => each.track === this.track) ?? poses[0];
-    const pictured = !(this.video.hidden && this.photo.hidden);
-    paintMoment($("#flat"), this.source, pictured && this.source.drawn ? [] : poses);
-    $("#flat-note").textContent = pictured ? "" : "The picture is missing, or this browser cannot show it";
-
-    const nearby = video ? moments.slice(Math.max(this.index - 20, 0), this.index + 20) : [];
-    this.scene.show(pose, pose ? [pose, ...nearby.flatMap((m) => m.poses).filter((p) => p.track === pose.track)] : []);
-    const solid = this.scene.points.some((point) => point.solid);
-    const absent = moment.empty || stale ? "No animal" : "Left out of this page to keep it small";
-    $("#solid-note").textContent = solid ? "Drag to turn · blue left, orange right, dashed unseen" : pose ? "No 3D for this pose" : absent;
-
-    const when = video ? whenText(moment.frame, Number.isNaN(video.firstTime) ? NaN : moment.at) : null;
-    $("#position").textContent = when ?? `photo ${this.index + 1} of ${moments.length}`;
-    $("#scrubber").value = this.at;
-    this.timeline.mark(this.at);
-    this.showAnimals(poses, pose);
-    this.showKeypoints(this.scene.points);
+    const { frame, reel, source } = this;
+    const poses = this.isPastFrame ? [] : frame.poses;
+    const pose = this.follow(poses);
+    const points = pose ? this.run.pointsOf(pose) : [];
+    $("#position").textContent = reel.video ? whenText(frame.number, frame.time) : `photo ${this.index + 1} of ${reel.frames.length}`;
+    $("#scrubber").value = this.position;
+    $("#solid-name").replaceChildren(...(pose ? trackLabel(this.run, source, pose.track) : []));
+    $("#solid-note").textContent = pose ? this.hint(points) : this.absence(poses);
+    this.animals.show(source, poses, this.followed);
+    this.bars.show(points);
+    this.picture.paint(poses);
+    this.scene.show(points, pose ? [pose, ...this.neighboursOf(pose)] : []);
+    this.timeline.mark(this.position);
   }
 
-  /** The buttons are rebuilt only when they change, so that they can be pressed during playback. */
-  showAnimals(poses, chosen) {
-    const key = `${poses.map((pose) => pose.track)}:${chosen?.track}`;
-    if (key === this.buttons) return;
-    this.buttons = key;
-    const button = ({ track }) => {
-      const onclick = () => {
-        this.track = track;
-        this.paint();
-      };
-      return element("button", { onclick, ariaPressed: track === chosen.track }, ...trackLabel(track));
-    };
-    $("#animals").replaceChildren(...poses.map(button));
+  /** The pose to show in 3D. No other animal stands in for a chosen one. */
+  follow(poses) {
+    const wanted = this.chosen ?? this.followed;
+    let pose = poses.find((each) => identityOf(each, poses) === wanted);
+    if (this.chosen === null) pose ??= poses[0];
+    this.followed = pose ? identityOf(pose, poses) : this.chosen;
+    return pose;
   }
 
-  showKeypoints(points) {
-    this.bars.forEach((bar, index) => {
-      const { confidence = 0, state = "missing" } = points[index] ?? {};
-      bar.style.setProperty("--share", `${confidence * 100}%`);
-      Object.assign(bar, { title: state, className: state === "seen" ? "" : "unseen" });
-      bar.lastChild.textContent = state === "missing" ? "" : scoreText(confidence);
-    });
+  neighboursOf(pose) {
+    const nearby = this.reel.video ? this.reel.frames.slice(Math.max(this.index - NEIGHBOURS, 0), this.index + NEIGHBOURS) : [];
+    return nearby.flatMap((frame) => frame.poses).filter((other) => other.track === pose.track);
   }
-}
 
-function trackLabel(track) {
-  return [element("i", { className: "dot", style: `background: ${trackColour(track)}` }), trackName(track)];
+  hint(points) {
+    return points.some((point) => point.xyz) ? "Drag to turn · blue left, orange right, dashed unseen" : "No 3D for this pose";
+  }
+
+  absence(poses) {
+    if (poses.length) return `${this.chosen < 0 ? "This animal" : `Track ${trackText(this.source, this.chosen)}`} is not in this frame`;
+    return this.frame.empty || this.isPastFrame ? "No animal" : "Left out of this page to keep it small";
+  }
 }

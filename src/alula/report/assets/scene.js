@@ -1,13 +1,15 @@
 // The 3D skeleton, which can be turned. x is right, y is down and z points away from the camera.
 
-class Scene {
+import { paintSkeleton, prepare, stroke, theme } from "./canvas.js";
+
+export class Scene {
   azimuth = 30;
   elevation = 18;
   points = [];
   radius = 1;
 
-  constructor(canvas) {
-    this.canvas = canvas;
+  constructor(canvas, run) {
+    Object.assign(this, { canvas, run });
     canvas.onpointerdown = (event) => canvas.setPointerCapture(event.pointerId);
     canvas.onpointermove = (event) => {
       if (event.buttons) this.turnTo(this.azimuth - event.movementX * 0.6, this.elevation + event.movementY * 0.6);
@@ -25,12 +27,12 @@ class Scene {
     this.paint();
   }
 
-  /** Show a pose at the scale of the largest of its `neighbours` in time, so that a wingbeat does not zoom. */
-  show(pose, neighbours) {
+  /** Show a pose's points at the scale of the largest of its `neighbours` in time, so that a wingbeat does not zoom. */
+  show(points, neighbours) {
     for (const each of neighbours) {
-      each.radius ??= Math.max(...pointsOf(each).map(({ solid }) => (solid ? Math.hypot(...solid) : 0)));
+      each.radius ??= Math.max(...this.run.pointsOf(each).map(({ xyz }) => (xyz ? Math.hypot(...xyz) : 0)));
     }
-    this.points = pose ? pointsOf(pose) : [];
+    this.points = points;
     this.radius = Math.max(1e-9, ...neighbours.map((each) => each.radius));
     this.paint();
   }
@@ -44,7 +46,7 @@ class Scene {
       const [down, depth] = [y * Math.cos(tilt) - away * Math.sin(tilt), y * Math.sin(tilt) + away * Math.cos(tilt)];
       return [width / 2 + right * scale, height * 0.45 + down * scale, depth];
     };
-    const places = this.points.map(({ solid }) => solid?.map((value) => value / this.radius));
+    const places = this.points.map(({ xyz }) => xyz?.map((value) => value / this.radius));
 
     // A floor and a shadow give the eye its depth. The floor is level with the camera, not with the real ground.
     const floor = 0.8;
@@ -52,13 +54,17 @@ class Scene {
       stroke(pen, [project([line, floor, -0.75]), project([line, floor, 0.75])], "#93a1b126", 1);
       stroke(pen, [project([-0.75, floor, line]), project([0.75, floor, line])], "#93a1b126", 1);
     }
-    for (const ends of run.edges.map((edge) => edge.map((end) => places[end]))) {
+    for (const ends of this.run.skeleton.edges.map((edge) => edge.map((end) => places[end]))) {
       if (ends.every(Boolean)) stroke(pen, ends.map(([x, , z]) => project([x, floor, z])), "#34404f", 3);
     }
     Object.assign(pen, { fillStyle: theme("muted"), textAlign: "center", textBaseline: "top" });
     pen.fillText("camera side", ...project([0, floor, -0.8]).slice(0, 2));
 
-    const spots = places.map((place, index) => place && { at: project(place), seen: this.points[index].state === "seen" });
-    paintSkeleton(pen, spots, 3);
+    const joints = this.points.map(({ state, corrected }, index) => {
+      if (!places[index]) return null;
+      const [x, y, depth] = project(places[index]);
+      return { x, y, depth, seen: state === "seen", corrected };
+    });
+    paintSkeleton(pen, this.run, joints, 3);
   }
 }

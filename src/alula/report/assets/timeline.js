@@ -1,46 +1,51 @@
-// Confidence over time and a lane for each track, on the scrubber's own axis.
+// Confidence over time and every track, on the scrubber's own axis.
 
-const CHART = { left: 32, right: 8, top: 6, height: 62, lane: 13, lanes: 12, axis: 20 };
+import { prepare, stroke, theme } from "./canvas.js";
+import { frameStep, isTimed, positionOf } from "./clock.js";
+import { trackColour, trackText } from "./dom.js";
 
-class Timeline {
-  constructor(canvas, seek) {
-    this.canvas = canvas;
+const CHART = { left: 32, right: 8, top: 6, height: 40, gap: 6, axis: 18 };
+// Lanes get thinner as they get more, so that all of them show.
+const LANES = { tallest: 13, thinnest: 1, room: 65, lettered: 10 };
+
+export class Timeline {
+  constructor(canvas, run, seek) {
+    Object.assign(this, { canvas, run });
     this.backdrop = document.createElement("canvas");
     canvas.onpointerdown = canvas.onpointermove = (event) => {
       if (event.buttons && this.reel) seek(this.start + ((event.offsetX - CHART.left) / this.width) * this.length);
     };
   }
 
-  x(at) {
-    return CHART.left + ((at - this.start) / this.length) * this.width;
-  }
-
-  /** Paint what does not move, and keep it. */
-  load(reel) {
-    const lanes = reel.lanes.slice(0, CHART.lanes);
-    this.canvas.style.height = `${CHART.top + CHART.height + 6 + lanes.length * CHART.lane + CHART.axis}px`;
-    const { pen, width, height } = prepare(this.canvas);
-    this.reel = reel;
-    this.start = reel.moments[0].at;
-    this.length = reel.moments.at(-1).at - this.start || 1;
-    this.width = width - CHART.left - CHART.right;
-    this.paintAxes(pen, height);
-    if (run.hasConfidence) this.paintConfidence(pen);
-    lanes.forEach((tracks, lane) => {
-      for (const track of tracks) this.paintTrack(pen, track, CHART.top + CHART.height + 6 + (lane + 0.5) * CHART.lane);
-    });
-    Object.assign(this.backdrop, { width: this.canvas.width, height: this.canvas.height });
-    if (width) this.backdrop.getContext("2d").drawImage(this.canvas, 0, 0);
-  }
-
-  mark(at) {
-    const { pen, width, height } = prepare(this.canvas);
-    if (width) pen.drawImage(this.backdrop, 0, 0, width, height);
-    stroke(pen, [[this.x(at), 0], [this.x(at), height - CHART.axis]], theme("text"), 1);
+  x(position) {
+    return CHART.left + ((position - this.start) / this.length) * this.width;
   }
 
   y(confidence) {
     return CHART.top + (1 - confidence) * CHART.height;
+  }
+
+  /** Paint what does not move, and keep it. */
+  load(reel) {
+    const laneHeight = Math.max(Math.min(LANES.tallest, Math.floor(LANES.room / reel.lanes.length)), LANES.thinnest);
+    const lanesTop = CHART.top + CHART.height + CHART.gap;
+    this.canvas.style.height = `${lanesTop + reel.lanes.length * laneHeight + CHART.axis}px`;
+    const { pen, width, height } = prepare(this.canvas);
+    this.reel = reel;
+    this.start = reel.frames[0].position;
+    this.length = reel.frames.at(-1).position - this.start || 1;
+    this.width = width - CHART.left - CHART.right;
+    this.paintAxes(pen, height);
+    if (this.run.hasConfidence) this.paintConfidence(pen);
+    if (reel.video) this.paintTracks(pen, lanesTop, laneHeight);
+    Object.assign(this.backdrop, { width: this.canvas.width, height: this.canvas.height });
+    if (width) this.backdrop.getContext("2d").drawImage(this.canvas, 0, 0);
+  }
+
+  mark(position) {
+    const { pen, width, height } = prepare(this.canvas);
+    if (width) pen.drawImage(this.backdrop, 0, 0, width, height);
+    stroke(pen, [[this.x(position), 0], [this.x(position), height - CHART.axis]], theme("text"), 1);
   }
 
   paintAxes(pen, height) {
@@ -49,14 +54,15 @@ class Timeline {
       stroke(pen, [[CHART.left, this.y(level)], [CHART.left + this.width, this.y(level)]], theme("line"), 1);
       pen.fillText(level, CHART.left - 8, this.y(level));
     }
-    const photos = this.reel.video ? 0 : 1; // they are counted from 1
-    const rough = Math.max(this.length / Math.max(this.width / 130, 2), photos);
+    const { video } = this.reel;
+    const inSeconds = video && isTimed(video);
+    const first = video ? 0 : 1; // photos are counted from 1
+    const rough = Math.max(this.length / Math.max(this.width / 130, 2), inSeconds ? 0 : 1);
     const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
     pen.textAlign = "center";
-    for (let tick = Math.ceil((this.start + photos) / step) * step; this.x(tick - photos) < CHART.left + this.width - 12; tick += step) {
-      const unit = photos || Number.isNaN(this.reel.video.firstTime) ? "" : " s";
-      const value = photos || unit ? tick : tick * ASSUMED_FPS;
-      pen.fillText(`${Number(value.toFixed(4))}${unit}`, this.x(tick - photos), height - 8);
+    for (let tick = Math.ceil((this.start + first) / step) * step; this.x(tick - first) < CHART.left + this.width - 12; tick += step) {
+      const text = inSeconds ? `${Number(tick.toFixed(6))} s` : video ? `frame ${tick}` : tick;
+      pen.fillText(text, this.x(tick - first), height - 7);
     }
   }
 
@@ -70,7 +76,7 @@ class Timeline {
       else stretches.push([bin]);
     });
     for (const stretch of stretches) {
-      const means = stretch.map((bin) => [this.x(bin.at), this.y(bin.mean)]);
+      const means = stretch.map((bin) => [this.x(bin.position), this.y(bin.mean)]);
       pen.fillStyle = accent;
       if (stretch.length === 1) {
         const size = bins.length > 300 ? 1.5 : 5;
@@ -78,24 +84,39 @@ class Timeline {
         continue;
       }
       stroke(pen, means, accent, 1.5);
-      for (const bin of stretch.reverse()) pen.lineTo(this.x(bin.at), this.y(bin.low));
+      for (const bin of stretch.reverse()) pen.lineTo(this.x(bin.position), this.y(bin.lowest));
       pen.globalAlpha = 0.22;
       pen.fill();
       pen.globalAlpha = 1;
     }
   }
 
-  /** A hairline from a track's start to its end, and a bar wherever its animal was found. */
-  paintTrack(pen, { track, firstFrame, firstTime, lastFrame, lastTime }, y) {
-    const [left, right] = [clockOf(firstFrame, firstTime), clockOf(lastFrame, lastTime)].map((at) => this.x(at));
-    stroke(pen, [[left, y], [right, y]], trackColour(track), 0.5);
-    pen.fillStyle = trackColour(track);
-    const wide = (this.reel.period * run.stride * this.width) / this.length + 1;
-    for (const pose of this.reel.video.poses.filter((each) => each.track === track)) {
-      const x = this.x(clockOf(pose.frame, pose.time));
-      pen.fillRect(x, y - 5, Math.min(wide, right + 2 - x), 10);
-    }
-    Object.assign(pen, { fillStyle: theme("page"), textAlign: "left", font: "bold 10px system-ui, sans-serif" });
-    if (right - left > 24) pen.fillText(trackName(track), left + 3, y + 0.5);
+  /** A thin line from each track's start to its end, and a bar wherever its animal was found. */
+  paintTracks(pen, top, laneHeight) {
+    const { video, lanes } = this.reel;
+    const xOf = (frame, time) => this.x(positionOf(video, frame, time));
+    const barHeight = Math.ceil(laneHeight * 0.8);
+    const barWidth = (frameStep(video) * this.run.stride * this.width) / this.length + 1;
+    const found = new Map(video.tracks.map(({ track }) => [track, []]));
+    for (const pose of video.poses) found.get(pose.track).push(xOf(pose.frame, pose.time));
+    Object.assign(pen, { textAlign: "left", font: "bold 10px system-ui, sans-serif" });
+    lanes.forEach((tracks, lane) => {
+      const y = top + lane * laneHeight;
+      for (const { track, firstFrame, firstTime, lastFrame, lastTime } of tracks) {
+        const [left, right] = [xOf(firstFrame, firstTime), xOf(lastFrame, lastTime) + 2];
+        pen.fillStyle = trackColour(this.run, track);
+        pen.fillRect(left, y + Math.floor(barHeight / 2), right - left, 1);
+        for (const x of found.get(track)) pen.fillRect(x, y, Math.min(barWidth, right - x), barHeight);
+        if (laneHeight >= LANES.lettered) this.paintName(pen, track, left, y + barHeight / 2, right - left);
+      }
+    });
+  }
+
+  /** The track's name if there is room for it, or else its number. */
+  paintName(pen, track, left, y, room) {
+    const texts = [trackText(this.reel.video, track), ...(track < 0 ? [] : [String(track)])];
+    const text = texts.find((each) => pen.measureText(each).width + 6 < room);
+    pen.fillStyle = theme("page");
+    if (text) pen.fillText(text, left + 3, y + 0.5);
   }
 }
