@@ -60,7 +60,7 @@ def test_crowdpose_and_its_detector_boxes(samples):
     assert_allclose(boxes.boxes[0], [120.366, 30.522, 364.509, 359.466], atol=1e-3)
 
 
-@pytest.mark.parametrize(("name", "animals"), [("dlc", 3), ("madlc", 5), ("maudlc", 7)])
+@pytest.mark.parametrize(("name", "animals"), [("dlc", 3), ("madlc", 5), ("maudlc", 5)])
 def test_old_and_new_deeplabcut_layouts_agree(samples, name, animals):
     old, new = (load_labels(samples / f"dlc_labels/labeled-data/video/{name}_testdata{v}.csv") for v in ("", "_v2"))
     assert len(old) == animals

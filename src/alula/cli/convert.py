@@ -11,7 +11,9 @@ from alula.cli._options import Images, KeypointNames
 def command(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A label file, a project or a run's folder.")],
     out: Annotated[Path, typer.Argument(help="A new file or folder.")],
-    to: Annotated[str, typer.Option(help="coco, dlc, sleap, yolo, csv, parquet, coco-results or animal-kingdom.")],
+    to: Annotated[
+        str, typer.Option(help="coco, dlc, dlc-h5, sleap, yolo, csv, parquet, coco-results or animal-kingdom.")
+    ],
     skeleton: KeypointNames = None,
     images: Images = None,
     split: Annotated[str | None, typer.Option(help="Only this part of a data set: train, val or test.")] = None,

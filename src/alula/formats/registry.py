@@ -167,6 +167,12 @@ TABLE = (
         recognises=lambda file: "image" in file.first_record,
         writer=Writer(_lazy("mpii.save_animal_kingdom"), (".json",), Holds.HIDDEN | Holds.OUTSIDE),
     ),
+    Format(
+        "dlc-h5",  # read as "dlc"
+        (),
+        lambda file: _lazy("dlc.load_dlc")(file.path, file.folders),
+        writer=Writer(_lazy("dlc.save_dlc_h5"), (FOLDER, ".h5"), Holds.CONFIDENCE | Holds.OUTSIDE | Holds.LANDMARKS),
+    ),
     Format("cvat", (".xml",), _lazy("cvat.load_cvat")),
     Format("matlab", (".mat",), _lazy("matlab.load_matlab"), usual_names=("joints.mat",)),
 )

@@ -16,7 +16,7 @@ from alula.formats.text import Key, open_text, parse_numbers
 _HEADER_WITHIN = 30
 _LONGEST_LINE = 1 << 20
 _BLANK = {"", "na", "n/a", "#n/a", "null", "none"}
-_COORDINATES = {"x", "y", "likelihood", "visible"}
+_COORDINATES = {"x", "y", "z", "likelihood", "visible"}
 
 
 def find_separator(path: Path) -> str | None:
@@ -83,11 +83,11 @@ def _read_header(reader: Iterator[list[str]], path: Path) -> tuple[dict[int, Key
     coordinates = [cell.lower() for cell in header.get("coords", [])]
     if "bodyparts" not in header or "x" not in coordinates:
         raise AlulaError(f"{path}: needs a row that starts with 'bodyparts', and then one with 'coords', x and y")
-    if "z" in coordinates:
-        raise AlulaError(f"{path}: holds 3D positions, not pixels")
-    levels = [_unmerged(header[name], len(coordinates)) for name in ("individuals", "bodyparts") if name in header]
+    header.setdefault("scorer", [])
+    names = [name for name in ("scorer", "individuals", "bodyparts") if name in header]
+    levels = [_unmerged(header[name], len(coordinates)) for name in names]
     keys = enumerate(zip(*levels, coordinates, strict=False))
-    columns = {place: ("", *key) for place, key in keys if key[-1] in _COORDINATES}
+    columns = {place: key for place, key in keys if key[-1] in _COORDINATES}
     return columns, min(columns), max(map(len, header.values()))
 
 

@@ -14,39 +14,63 @@ from alula.formats.hdf import open_hdf, text
 from alula.formats.pickles import read_pickle
 from alula.formats.text import Key
 
+_VIDEO = "alula_video"  # an attribute of the file, which pandas ignores
+
 
 def read_frame(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
-    """The row keys, column keys and (rows, columns) values of the file's first table."""
+    """The row keys, column keys and (rows, columns) values.
+
+    DeepLabCut has saved under several keys, so a file may hold more than one table. Those of different rows are joined.
+    """
     with open_hdf(path) as file:
-        group = next((item for item in file.values() if "pandas_type" in item.attrs), None)
-        if group is None:
-            raise AlulaError(f"{path}: neither a DeepLabCut table nor a SLEAP analysis file")
-        if "table" in group:
-            table = group["table"][()]
-            rows: list[Key] = [(text(value),) for value in table["index"].tolist()]
-            names = [name for name in table.dtype.names if name.startswith("values_block")]
-            blocks = [(_listed_keys(group["table"].attrs[f"{name}_kind"]), table[name]) for name in names]
-        else:
-            rows = _read_index(group, "axis1")
-            names = [f"block{number}" for number in range(group.attrs["nblocks"])]
-            blocks = [(_read_index(group, f"{name}_items"), group[f"{name}_values"][()]) for name in names]
-    if any(values.dtype.kind not in "fiu" for _, values in blocks):
-        raise AlulaError(f"{path}: holds pickled values, which are never loaded; use the CSV file of the same table")
-    return rows, [key for keys, _ in blocks for key in keys], np.hstack([values for _, values in blocks], dtype=float)
+        tables = {name: _read_group(item, path) for name, item in file.items() if "pandas_type" in item.attrs}
+    if not tables:
+        raise AlulaError(f"{path}: neither a DeepLabCut table nor a SLEAP analysis file")
+    (rows, columns, values), *others = tables.values()
+    for more_rows, more_columns, more_values in others:
+        if (more_rows, more_columns) == (rows, columns) and np.array_equal(more_values, values, equal_nan=True):
+            continue
+        if more_columns != columns or not set(rows).isdisjoint(more_rows):
+            raise AlulaError(f"{path}: holds several tables that disagree ({', '.join(tables)}); save only one of them")
+        rows, values = rows + more_rows, np.vstack([values, more_values])
+    return rows, columns, values
+
+
+def read_video_name(path: Path) -> str:
+    """The `video` that `write_frame` was given, or ""."""
+    with open_hdf(path) as file:
+        return text(file.attrs.get(_VIDEO, ""))
 
 
 def write_frame(
-    path: Path, name: str, rows: Sequence[Key] | range, columns: Sequence[Key], levels: Key, values: np.ndarray
+    path: Path, rows: Sequence[Key] | range, columns: Sequence[Key], levels: Key, values: np.ndarray, video: str = ""
 ) -> None:
     """Write the "fixed" layout that `pandas.read_hdf` reads. `levels` names the parts of a column key."""
     with atomic_write(path) as temporary, h5py.File(temporary, "w") as file:
-        group = file.create_group(name)
+        if video:
+            _describe(file, **{_VIDEO: video})
+        group = file.create_group("df_with_missing")
         _describe(group, pandas_type="frame", pandas_version="0.15.2", encoding="UTF-8", errors="strict")
         _describe(group, ndim=2, nblocks=1)
         _write_index(group, "axis0", columns, levels)
         _write_index(group, "block0_items", columns, levels)
         _write_index(group, "axis1", rows, ())
         _describe(group.create_dataset("block0_values", data=values), transposed=1)
+
+
+def _read_group(group: h5py.Group, path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
+    if "table" in group:
+        table = group["table"][()]
+        rows: list[Key] = [(text(value),) for value in table["index"].tolist()]
+        names = [name for name in table.dtype.names if name.startswith("values_block")]
+        blocks = [(_listed_keys(group["table"].attrs[f"{name}_kind"]), table[name]) for name in names]
+    else:
+        rows = _read_index(group, "axis1")
+        names = [f"block{number}" for number in range(group.attrs["nblocks"])]
+        blocks = [(_read_index(group, f"{name}_items"), group[f"{name}_values"][()]) for name in names]
+    if any(values.dtype.kind not in "fiu" for _, values in blocks):
+        raise AlulaError(f"{path}: holds pickled values, which are never loaded; use the CSV file of the same table")
+    return rows, [key for keys, _ in blocks for key in keys], np.hstack([values for _, values in blocks], dtype=float)
 
 
 def _listed_keys(pickled: bytes) -> list[Key]:
@@ -89,5 +113,8 @@ def _write_index(group: h5py.Group, name: str, keys: Sequence[Key] | range, leve
 
 def _describe(item: h5py.HLObject, **attributes: Any) -> None:
     for key, value in attributes.items():
-        # PyTables takes only fixed-length UTF-8 for text.
-        item.attrs.create(key, value, dtype=h5py.string_dtype(length=len(value)) if isinstance(value, str) else None)
+        if isinstance(value, str):  # PyTables takes only fixed-length UTF-8 for text
+            encoded = value.encode(errors="replace")
+            item.attrs.create(key, encoded, dtype=h5py.string_dtype(length=len(encoded)))
+        else:
+            item.attrs.create(key, value)

@@ -1,27 +1,34 @@
 """Writing for DeepLabCut: a project from labels, and its analysis tables from predictions."""
 
+import logging
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import yaml
 
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
+from alula.core.poses import NO_TRACK, PlacedBy
 from alula.formats.assemble import MAX_LABEL_BYTES
 from alula.formats.dlc.csv_layout import write_csv
-from alula.formats.dlc.reading import CONFIG, LABELED, project_of
+from alula.formats.dlc.landmarks import landmarks_of, set_landmarks_apart
+from alula.formats.dlc.layout import COLLECTED, CONFIG, LABELED, OWN_ENDING, OWN_SCORER, TRACKED, UNIQUE, project_of
 from alula.formats.frames import export_images, folder_names, with_image_files, with_sizes
 from alula.formats.grouping import animal_slots, split_images
 from alula.formats.output import new_folder
 from alula.formats.paths import relative_name
 from alula.formats.text import Key
+from alula.media.anamorphic import on_stored_pixels
 from alula.media.sources import is_frame
 
-_SCORER = "alula"
-_UNIQUE = "single"  # the individual that holds the points of no animal, such as the corners of an arena
+_TWINS = (".csv", ".h5")
+_NUMBERED_TRACK = re.compile(r"track_\d+")  # what SLEAP and Alula call a track that nobody has named
+_CORRECTED, _FILLED = 1.0, 0.01  # the likelihoods that DeepLabCut gives such points when tracks are refined
 _SETTINGS = {
     "start": 0,
     "stop": 1,
@@ -44,125 +51,165 @@ _SETTINGS = {
     "move2corner": True,
 }
 
+log = logging.getLogger(__name__)
 
-def save_dlc(labels: Labels, path: Path) -> None:
-    """A .csv or .h5 path gets one table. A folder gets a project, or for predictions a table for each video."""
+
+class _Layout(NamedTuple):
+    individuals: list[str]  # [""] in the single-animal layout
+    landmarks: list[str]
+
+    @property
+    def is_multi_animal(self) -> bool:
+        return self.individuals != [""]
+
+
+def save_dlc(labels: Labels, path: Path, suffixes: Sequence[str] = _TWINS) -> None:
+    """A .csv or .h5 path gets one table. A folder gets a project, or for predictions a table for each video.
+
+    `suffixes` are the kinds of file in which a folder gets each table of predictions.
+    """
     if not labels.images:
         raise AlulaError(f"{path}: there are no images to write a table of")
-    if path.suffix.lower() in (".csv", ".h5"):
-        if not labels.has_confidence:
-            labels = with_image_files(labels, path)
-        _save_table(labels, [path])
-    elif not labels.has_confidence:
+    labels = set_landmarks_apart(labels)
+    scored = labels.has_confidence
+    if path.suffix.lower() in _TWINS:
+        labels = labels if scored else with_image_files(labels, path)
+        _save_table(*_arrange(labels), [path], scored)
+    elif not scored:
         _save_project(labels, path)
     else:
         # Photos share one table.
         names = folder_names([image if is_frame(image) else replace(image, video=None) for image in labels.images])
         with new_folder(path):
             for name, part in split_images(labels, names):
-                _save_table(part, [path / f"{name}DLC_{_SCORER}{suffix}" for suffix in (".csv", ".h5")])
+                part, layout = _arrange(part)
+                stem = name + OWN_ENDING + (TRACKED if layout.is_multi_animal else "")
+                _save_table(part, layout, [path / (stem + suffix) for suffix in suffixes], scored)
+
+
+def save_dlc_h5(labels: Labels, path: Path) -> None:
+    """Without the CSV twins of predictions, which keypoint-MoSeq would take for a second recording of the same name."""
+    save_dlc(labels, path, (".h5",))
+
+
+def _arrange(labels: Labels) -> tuple[Labels, _Layout]:
+    """The table's layout, and the labels with each animal's place among its individuals as their track."""
+    landmarks = landmarks_of(labels.images)[0]
+    names = {name for name in labels.track_name.tolist() if name and not _NUMBERED_TRACK.fullmatch(name)}
+    is_always_alone = len(np.unique(labels.image_index)) == len(labels)
+    if is_always_alone and not names and not landmarks:
+        if (pieces := len(np.unique(labels.track))) > 1 and is_frame(labels.images[0]):
+            log.info(f"{labels.images[0].path.name}: {pieces:,} tracks that never overlap were written as one animal")
+        return replace(labels, track=np.zeros(len(labels), int)), _Layout([""], [])
+    individuals, slots = animal_slots(_one_track_for_each_name(labels))
+    return replace(labels, track=slots), _Layout(individuals or ["individual1"], landmarks)
+
+
+def _one_track_for_each_name(labels: Labels) -> Labels:
+    """Pieces of track with one name are one animal, and tracks of one number in different videos need not be."""
+    pairs = zip(labels.track.tolist(), labels.track_name.tolist(), strict=True)
+    names = [name or ("" if track == NO_TRACK else f"track_{track}") for track, name in pairs]
+    in_order = dict.fromkeys(names[row] for row in np.argsort(labels.track, kind="stable"))
+    numbers = {name: number for number, name in enumerate(in_order)} | {"": NO_TRACK}
+    return replace(labels, track=np.array([numbers[name] for name in names], int), track_name=np.array(names, object))
 
 
 def _save_project(labels: Labels, folder: Path) -> None:
-    labels = with_sizes(labels)
-    names = folder_names(labels.images)
-    individuals, slots = animal_slots(labels)
-    layout = _layout(labels, individuals, slots)
+    labels, layout = _arrange(with_sizes(labels))
+    names, columns = folder_names(labels.images), _columns(labels, layout, scored=False)
     videos = {
         str(image.path if is_frame(image) and image.path.stem == name else Path("videos", f"{name}.mp4")): {
             "crop": f"0, {image.width or 0}, 0, {image.height or 0}"
         }
         for name, image in dict(zip(names, labels.images, strict=True)).items()
     }
-    animals = [name for name in layout if name != _UNIQUE]
-    parts = layout[animals[0]] if animals else []
-    body = {
+    multi_animal = {
         "bodyparts": "MULTI!",
-        "individuals": animals,
-        "multianimalbodyparts": parts,
-        "uniquebodyparts": layout.get(_UNIQUE, []),
+        "individuals": layout.individuals,
+        "multianimalbodyparts": labels.skeleton.names,
+        "uniquebodyparts": layout.landmarks,
     }
     settings = {
-        "Task": _SCORER,
-        "scorer": _SCORER,
+        "Task": OWN_SCORER,
+        "scorer": OWN_SCORER,
         "date": f"{date.today():%b%d}",
-        "multianimalproject": "" not in layout,
+        "multianimalproject": layout.is_multi_animal,
         "identity": False,
         "project_path": str(folder.absolute()),
         "video_sets": videos,
-        **({"bodyparts": parts} if "" in layout else body),
+        **(multi_animal if layout.is_multi_animal else {"bodyparts": labels.skeleton.names}),
         "skeleton": [list(edge) for edge in labels.skeleton.edges],
     }
     with new_folder(folder):
         (folder / "videos").mkdir()
         (folder / CONFIG).write_text(yaml.safe_dump(settings | _SETTINGS, sort_keys=False), encoding="utf-8")
         images = export_images(labels.images, [folder / LABELED / name for name in names])
-        for name, part in split_images(replace(labels, images=images, track=slots), names):
+        for name, part in split_images(replace(labels, images=images), names):
             rows = [(LABELED, name, image.path.name) for image in part.images]
-            paths = [folder / LABELED / name / f"CollectedData_{_SCORER}{suffix}" for suffix in (".csv", ".h5")]
-            _write(part, paths, rows, part.image_index, layout, part.track)
+            paths = [folder / LABELED / name / f"{COLLECTED}_{OWN_SCORER}{suffix}" for suffix in _TWINS]
+            _check_size(len(rows), columns, paths[0])
+            _write(paths, rows, columns, _points(part, layout)[..., :2])
 
 
-def _save_table(labels: Labels, paths: list[Path]) -> None:
-    individuals, slots = animal_slots(labels)
-    rows: Sequence[Key] | range
-    if any(map(is_frame, labels.images)):
-        if len({image.path for image in labels.images}) > 1:
-            raise AlulaError(f"{paths[0]}: a DeepLabCut table holds one video; give a folder to get a table for each")
-        frames = np.array([image.frame for image in labels.images])
-        rows, index = range(frames.max() + 1), frames[labels.image_index]  # readers take row n for frame n
-    else:
+def _save_table(labels: Labels, layout: _Layout, paths: list[Path], scored: bool) -> None:
+    columns, fields = _columns(labels, layout, scored), slice(3 if scored else 2)
+    if not any(map(is_frame, labels.images)):
         root = project_of(paths[0]) or paths[0].parent
-        rows, index = [(relative_name(image.path, root),) for image in labels.images], labels.image_index
-    _write(labels, paths, rows, index, _layout(labels, individuals, slots), slots)
+        _check_size(len(labels.images), columns, paths[0])
+        rows = [(relative_name(image.path, root),) for image in labels.images]
+        _write(paths, rows, columns, _points(labels, layout)[..., fields])
+        return
+    if len({image.path for image in labels.images}) > 1:
+        raise AlulaError(f"{paths[0]}: a DeepLabCut table holds one video; give a folder to get a table for each")
+    video, frames = labels.images[0].path, np.array([image.frame for image in labels.images])
+    _check_size(int(frames.max()) + 1, columns, paths[0])
+    points = _points(on_stored_pixels(labels), layout)
+    every_frame = np.full((frames.max() + 1, *points.shape[1:]), np.nan)  # readers take row n for frame n
+    every_frame[frames] = points
+    _write(paths, range(len(every_frame)), columns, every_frame[..., fields], relative_name(video, paths[0].parent))
 
 
-def _layout(labels: Labels, individuals: list[str], slots: np.ndarray) -> dict[str, list[str]]:
-    """The keypoints of each individual. A lone animal without a name gets the single-animal layout."""
-    names = labels.skeleton.names
-    if len(individuals) <= 1 and not any(labels.track_name):
-        return {"": names}
-    layout = dict.fromkeys(individuals or [""], names)
-    if _UNIQUE in individuals and not labels.has_confidence:
-        placed, unique = np.isfinite(labels.keypoints[..., 0]), slots == individuals.index(_UNIQUE)
-        own = placed[unique].any(0)
-        if not (own & placed[~unique].any(0)).any():
-            layout = dict.fromkeys(individuals, np.array(names)[~own].tolist())
-            layout[_UNIQUE] = np.array(names)[own].tolist()
-    return layout
+def _columns(labels: Labels, layout: _Layout, scored: bool) -> list[Key]:
+    bodyparts = [(individual, name) for individual in layout.individuals for name in labels.skeleton.names]
+    bodyparts += [(UNIQUE, name) for name in layout.landmarks]
+    return [
+        (OWN_SCORER, individual, name, field) if layout.is_multi_animal else (OWN_SCORER, name, field)
+        for individual, name in bodyparts
+        for field in (("x", "y", "likelihood") if scored else ("x", "y"))
+    ]
+
+
+def _points(labels: Labels, layout: _Layout) -> np.ndarray:
+    """(images, bodyparts of all individuals, 3) x, y and likelihood, in the order of `_columns`."""
+    likelihood = np.where(labels.placed & (labels.placed_by == PlacedBy.PERSON), _CORRECTED, labels.confidence)
+    likelihood[labels.placed & (labels.placed_by == PlacedBy.INTERPOLATION)] = _FILLED
+    animals = np.full((len(labels.images), len(layout.individuals), len(labels.skeleton), 3), np.nan)
+    animals[labels.image_index, labels.track] = np.dstack([labels.keypoints, likelihood])
+    landmarks = np.full((len(labels.images), len(layout.landmarks), 3), np.nan)
+    names, points = landmarks_of(labels.images)
+    landmarks[:, [layout.landmarks.index(name) for name in names]] = points
+    return np.concatenate([animals.reshape(len(animals), -1, 3), landmarks], axis=1)
+
+
+def _check_size(rows: int, columns: list[Key], path: Path) -> None:
+    if 8 * rows * len(columns) > MAX_LABEL_BYTES:
+        raise AlulaError(
+            f"{path}: {rows:,} rows of {len(columns):,} columns are too many for DeepLabCut's wide table; "
+            "write csv, parquet or sleap instead"
+        )
 
 
 def _write(
-    labels: Labels,
-    paths: list[Path],
-    rows: Sequence[Key] | range,
-    index: np.ndarray,
-    layout: dict[str, list[str]],
-    slots: np.ndarray,
+    paths: list[Path], rows: Sequence[Key] | range, columns: list[Key], points: np.ndarray, video: str = ""
 ) -> None:
-    """Write each animal into the row `index` and the columns of the individual `slots`."""
-    points = np.dstack([labels.keypoints, labels.confidence]) if labels.has_confidence else labels.keypoints
-    shape = len(rows), len(layout), *points.shape[1:]
-    if 8 * np.prod(shape, dtype=float) > MAX_LABEL_BYTES:
-        raise AlulaError(
-            f"{paths[0]}: {len(rows):,} rows of {len(layout):,} individuals are too many for DeepLabCut's wide table; "
-            "write csv, parquet or sleap instead"
-        )
-    grid = np.full(shape, np.nan)
-    grid[index, slots] = points
-    blocks = [grid[:, slot, labels.skeleton.indices(names)] for slot, names in enumerate(layout.values())]
-    values = np.concatenate(blocks, axis=1).reshape(len(rows), -1)
-    levels = ("scorer", "bodyparts", "coords") if "" in layout else ("scorer", "individuals", "bodyparts", "coords")
-    columns = [
-        (_SCORER, *([individual] if individual else []), name, field)
-        for individual, names in layout.items()
-        for name in names
-        for field in ("x", "y", "likelihood")[: points.shape[2]]
-    ]
+    levels = (
+        ("scorer", "individuals", "bodyparts", "coords") if len(columns[0]) == 4 else ("scorer", "bodyparts", "coords")
+    )
+    values = points.reshape(len(rows), -1)
     for path in paths:
         if path.suffix.lower() == ".h5":
             from alula.formats.dlc.pandas_hdf import write_frame
 
-            write_frame(path, "df_with_missing", rows, columns, levels, values)
+            write_frame(path, rows, columns, levels, values, video)
         else:
             write_csv(path, rows, columns, levels, values)
