@@ -13,6 +13,7 @@ from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats import FORMATS, load_labels, save_labels
 from alula.formats.assemble import assemble, track_columns
 from alula.formats.converting import convert_labels
+from alula.formats.table import save_table
 
 KINGDOM = load_skeleton("animal-kingdom")
 
@@ -28,18 +29,28 @@ def labelled_frames(video_predictions, tmp_path):
     return save_labels(labels, tmp_path / "in.csv", "csv")
 
 
-@pytest.mark.parametrize("format", ["coco", "sleap", "yolo", "animal-kingdom"])
+@pytest.mark.parametrize("format", ["coco", "sleap", "yolo", "csv", "animal-kingdom"])
 def test_unique_bodyparts_are_no_animal(random_labels, tmp_path, format):
     points = np.full((2, 24, 2), np.nan)
     points[0, :23], points[1, 23] = 9, 1
     tracks = track_columns(["Ada", "single"], [0, 1])
     labels = assemble(Skeleton(names=[*KINGDOM.names, "corner"]), random_labels().images[:1], [0, 0], points, **tracks)
-    source = save_labels(labels, tmp_path / "in.csv", "csv")
+    save_table(labels, source := tmp_path / "in.csv")
     assert "1 animals on 1 images" in CliRunner().invoke(app, ["check", str(source)]).output
     result = CliRunner().invoke(app, ["convert", str(source), str(tmp_path / "out"), "--to", format])
     assert "unique bodyparts were left out" in result.output
-    back = load_labels(tmp_path / "out")
-    assert (len(back), back.skeleton.names) == (1, KINGDOM.names)
+    for back in map(load_labels, [tmp_path / "out", save_labels(labels, tmp_path / "direct", format)]):
+        assert (len(back), back.skeleton.names) == (1, KINGDOM.names)
+
+
+def test_an_animal_named_single_stays_in_the_table(video_predictions, tmp_path):
+    video_predictions.track_name[video_predictions.track == 3] = "single"
+    assert len(load_labels(save_labels(video_predictions, tmp_path / "out.csv", "csv"))) == 7
+
+
+def test_a_spreadsheets_name_is_not_taken_for_a_folder(video_predictions, tmp_path):
+    with pytest.raises(AlulaError, match=r"written to \.csv"):
+        save_labels(video_predictions, tmp_path / "out.xlsx", "csv")
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -15,6 +15,7 @@ from PIL import Image
 from alula.core.errors import AlulaError
 from alula.core.poses import PlacedBy
 from alula.formats import load_labels, save_labels
+from alula.media.images import write_image
 from alula.media.sources import load_images
 
 BIRD = sio.Skeleton(["Beak", "tail"])
@@ -46,6 +47,17 @@ def test_pages_of_a_tiff_stack(tmp_path):
     labels = load_labels(tmp_path / "a.slp")
     assert shown(labels) == shown(load_labels(save_labels(labels, tmp_path / "out", "dlc"))) == [0, 3, 5]
     assert np.isnan(labels.time).all()
+    written = sio.load_slp(str(save_labels(labels, tmp_path / "b.slp", "sleap")))
+    assert [round(frame.image.mean() / 40) for frame in written] == [0, 3, 5]
+
+
+def test_a_folder_of_numbered_frames_keeps_its_order(video_predictions, tmp_path):
+    for number, page in enumerate(PAGES, 8):
+        write_image(tmp_path / "frames" / f"f{number}.png", np.dstack([page] * 3))
+    labels = replace(video_predictions, images=[replace(i, path=tmp_path / "frames") for i in video_predictions.images])
+    written = sio.load_slp(str(save_labels(labels, tmp_path / "a.slp", "sleap")))
+    assert [round(frame.image.mean() / 40) for frame in written] == list(range(6))
+    assert shown(load_labels(save_labels(labels, tmp_path / "out", "yolo"))) == list(range(6))
 
 
 @pytest.mark.parametrize("entry", [{"backend": {"filename": "frames.npy"}}, {"filename": "clip.mp4", "backend": {}}])

@@ -10,14 +10,14 @@ from PIL import ExifTags, Image
 from alula.core.labels import ImageRef, Labels
 from alula.formats.output import new_folder, safe_name, unique_names
 from alula.media.images import image_size, write_image
-from alula.media.sources import is_frame, load_images
+from alula.media.sources import is_frame, is_video, load_images
 
 _COMMON = (".jpg", ".jpeg", ".png")
 
 
 def available(images: Sequence[ImageRef]) -> list[bool]:
     """For each image, whether there is a file to read it from."""
-    present = {path: path.is_file() for path in {image.path for image in images}}
+    present = {path: path.is_file() or (path.is_dir() and is_video(path)) for path in {image.path for image in images}}
     return [image.data is not None or present[image.path] for image in images]
 
 

@@ -152,7 +152,7 @@ def _size(region: Record) -> tuple[int, int]:
 def _corner(region: Record) -> tuple[float, float]:
     """Positions are percentages of the image's size."""
     width, height = _size(region)
-    return round(region["x"] * width / 100, 6), round(region["y"] * height / 100, 6)
+    return round(float(region["x"]) * width / 100, 6), round(float(region["y"]) * height / 100, 6)
 
 
 def _box(region: Record) -> tuple[float, ...]:

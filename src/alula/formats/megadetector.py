@@ -42,6 +42,8 @@ def load_megadetector(file: LabelFile) -> Labels:
     index: list[int] = []
     detections: list[Record] = []
     for entry, path in zip(entries, locate([entry["file"] for entry in entries], folders), strict=True):
+        if not all(isinstance(d["conf"], int | float) and 0 <= d["conf"] <= 1 for d in entry["detections"]):
+            raise AlulaError(f"{file.path}: a detection in {entry['file']} has a conf that is not a number from 0 to 1")
         found = [d for d in entry["detections"] if str(d["category"]) in categories and d["conf"] >= threshold]
         for image, own in _images(entry, path, found):
             index += [len(images)] * len(own)

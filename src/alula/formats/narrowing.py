@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.core.poses import PlacedBy, State, Visibility
+from alula.formats.dlc.landmarks import set_landmarks_apart
 from alula.formats.frames import with_sizes
 from alula.formats.grouping import keep_animals
 from alula.formats.registry import WRITERS, Holds
@@ -20,9 +20,9 @@ def narrow(labels: Labels, format: str) -> tuple[Labels, list[str]]:
     if Holds.CROWDS not in holds and (crowds := labels.is_crowd()).any():
         notes.append(f"{crowds.sum():,} crowd regions were left out, since {format} would take them for animals")
         labels = keep_animals(labels, ~crowds)
-    if Holds.LANDMARKS not in holds and (landmarks := ~labels.is_one_animal() & ~labels.is_crowd()).any():
+    if Holds.LANDMARKS not in holds and _has_landmark_rows(labels):
         notes.append(f"the unique bodyparts were left out, since {format} would take them for an animal")
-        labels = _without_landmarks(labels, landmarks)
+        labels = set_landmarks_apart(labels)
     if Holds.HIDDEN not in holds and (hidden := (labels.visibility == Visibility.HIDDEN).sum()):
         notes.append(f"{hidden:,} hidden keypoints became blank, since {format} cannot tell them from unlabelled ones")
     if Holds.CONFIDENCE not in holds:
@@ -38,13 +38,11 @@ def narrow(labels: Labels, format: str) -> tuple[Labels, list[str]]:
     return labels, notes
 
 
-def _without_landmarks(labels: Labels, landmarks: np.ndarray) -> Labels:
-    """The animals alone, without the keypoints that only the arena has."""
-    kept = labels.placed[~landmarks].any(0) | ~labels.placed[landmarks].any(0)
-    if not kept.any():
-        raise AlulaError("the labels have only unique bodyparts, and no animal to write")
-    animals = labels.select(~landmarks)
-    return animals if kept.all() else animals.renamed(labels.skeleton.part(kept))
+def _has_landmark_rows(labels: Labels) -> bool:
+    """An animal that a user happened to name as DeepLabCut names its landmarks shares keypoints with the others."""
+    named = ~labels.is_one_animal() & ~labels.is_crowd()
+    shared = labels.placed[named].any(0) & labels.placed[~named].any(0)
+    return bool(named.any() and not named.all() and not shared.any())
 
 
 def _outside(labels: Labels) -> np.ndarray:

@@ -83,7 +83,7 @@ def _long_table(name: str, suffixes: tuple[str, ...]) -> Format:
         writer=Writer(
             _lazy("table.save_table"),
             suffixes[:1],
-            Holds.HIDDEN | Holds.CONFIDENCE | Holds.DRAFTS | Holds.OUTSIDE | Holds.LANDMARKS,
+            Holds.HIDDEN | Holds.CONFIDENCE | Holds.DRAFTS | Holds.OUTSIDE,
             companions=lambda path: [_lazy("table.frames_beside")(path)],
         ),
     )

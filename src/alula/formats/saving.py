@@ -10,6 +10,8 @@ from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.formats.registry import FOLDER, FORMATS, SUFFIXES, WRITERS
 
+_NEVER_WRITTEN = (".xlsx", ".xls", ".nwb", ".zip", ".npy", ".npz", ".pkl")  # asked for as files, not meant as folders
+
 
 def save_labels(labels: Labels, path: str | Path, format: str = "coco") -> Path:
     """Write labels or predictions in another tool's format, or as Alula's table.
@@ -49,7 +51,7 @@ def output_path(path: str | Path, format: str) -> Path:
     written, suffix = WRITERS[format].suffixes, "" if path.is_dir() else path.suffix.lower()
     if suffix in written:
         return path
-    if suffix in SUFFIXES:
+    if suffix in (*SUFFIXES, *_NEVER_WRITTEN):
         files = [known for known in written if known != FOLDER]
         raise AlulaError(f"{path}: {format} is written to {' or '.join([*files, 'a folder'])}")
     return path if FOLDER in written else path / f"labels{written[0]}"

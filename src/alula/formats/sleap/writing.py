@@ -13,13 +13,17 @@ from alula.formats.grouping import animal_slots
 from alula.formats.paths import absolute_name
 from alula.formats.sleap import OCCLUDED_KEY, import_sleap_io
 from alula.media.anamorphic import on_stored_pixels
+from alula.media.sequences import numbered_frames
 from alula.media.sources import is_frame
+from alula.media.stacks import is_stack
 
 
 def save_sleap(labels: Labels, path: Path, suggest: bool = False) -> None:
     """A project that refers to the images where they are. With `suggest`, SLEAP lists its frames as ones to label."""
     sio = import_sleap_io()
-    if any(image.data is not None for image in labels.images):
+    # sleap-io opens no GIF or .npy file, and takes the last axis of a grey TIFF stack for time.
+    footage = {image.path for image in labels.images if image.frame is not None}
+    if any(image.data is not None for image in labels.images) or any(map(is_stack, footage)):
         labels = with_image_files(labels, path)
     labels = on_stored_pixels(with_sizes(labels))
     own = labels.skeleton
@@ -83,33 +87,31 @@ def _videos(sio: Any, images: list[ImageRef]) -> tuple[list[Any], list[tuple[Any
     """SLEAP's videos, and each image's video and frame number. Photos of one recording and size make one video."""
     groups: dict[tuple[Any, ...], list[int]] = {}
     for place, image in enumerate(images):
-        groups.setdefault((image.path,) if is_frame(image) else (image.video, image.width, image.height), []).append(
-            place
-        )
+        key = (image.path,) if is_frame(image) else (image.video, image.width, image.height)
+        groups.setdefault(key, []).append(place)
     videos: list[Any] = []
     places: dict[int, tuple[Any, int]] = {}
     for members in groups.values():
         first = images[members[0]]
-        source: str | list[str]
         if is_frame(first):
-            source, indices = absolute_name(first.path), [images[place].frame or 0 for place in members]
-            metadata: dict[str, Any] = {
-                "type": "MediaVideo",
-                "filename": source,
-                "bgr": True,
-                "dataset": "",
-                "input_format": "",
-            }
+            files, indices = numbered_frames(first.path), [images[place].frame or 0 for place in members]
         else:
-            source, indices = [absolute_name(images[place].path) for place in members], list(range(len(members)))
-            metadata = {"type": "ImageVideo", "filename": source[0], "filenames": source}
-            if first.width and first.height:
-                metadata |= {
-                    "shape": [len(source), first.height, first.width, 3],
-                    "height_": first.height,
-                    "width_": first.width,
-                    "channels_": 3,
-                }
-        videos.append(sio.Video(source, backend_metadata=metadata | {"grayscale": False}, open_backend=False))
+            files, indices = [images[place].path for place in members], list(range(len(members)))
+        videos.append(_image_video(sio, files, first) if files else _media_video(sio, first.path))
         places |= {place: (videos[-1], index) for place, index in zip(members, indices, strict=True)}
     return videos, [places[place] for place in range(len(images))]
+
+
+def _media_video(sio: Any, path: Path) -> Any:
+    name = absolute_name(path)
+    metadata = {"type": "MediaVideo", "filename": name, "bgr": True, "dataset": "", "input_format": ""}
+    return sio.Video(name, backend_metadata=metadata | {"grayscale": False}, open_backend=False)
+
+
+def _image_video(sio: Any, files: list[Path], first: ImageRef) -> Any:
+    names = [absolute_name(file) for file in files]
+    metadata: dict[str, Any] = {"type": "ImageVideo", "filename": names[0], "filenames": names, "grayscale": False}
+    if first.width and first.height:
+        shape = [len(names), first.height, first.width, 3]
+        metadata |= {"shape": shape, "height_": first.height, "width_": first.width, "channels_": 3}
+    return sio.Video(names, backend_metadata=metadata, open_backend=False)

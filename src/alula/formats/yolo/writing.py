@@ -50,10 +50,8 @@ def save_yolo(labels: Labels, folder: Path) -> None:
         for image, rows in zip(images, labels.rows_by_image(), strict=True):
             file = label_file(image.path)
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(
-                "".join(" ".join(f"{v:.9g}" for v in row) + "\n" for row in values[rows[has_box[rows]]].tolist()),
-                "utf-8",
-            )
+            lines = (" ".join(f"{value:.9g}" for value in row) for row in values[rows[has_box[rows]]].tolist())
+            file.write_text("".join(f"{line}\n" for line in lines), "utf-8")
         # Last, so that a folder whose writing was killed is no data set.
         (folder / "data.yaml").write_text(yaml.safe_dump(settings, sort_keys=False, default_flow_style=None), "utf-8")
 
