@@ -50,7 +50,12 @@ def make_run(tmp_path):
             **({"xyz": flat} if flat.shape[-1] == 3 else {}),
         )
         save_table(labels, tmp_path / "poses.csv", names)
-        save_run(tmp_path, skeleton, {}, [Source(name=name) for name in dict.fromkeys(names)])
+        save_run(
+            tmp_path,
+            skeleton,
+            {},
+            [Source(name=name, kind="photo" if times is None else "video") for name in dict.fromkeys(names)],
+        )
         return tmp_path
 
     return make

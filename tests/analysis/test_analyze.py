@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 from alula import AlulaError, Skeleton, load_skeleton
 from alula.analysis.motion import velocity
 from alula.cli import app
+from alula.core.ownership import MANIFEST
 from alula.pipeline import analyze as module
 from alula.pipeline.analyze import Scale, analyze
 
@@ -100,11 +101,46 @@ def test_bad_input_names_its_cause_and_keeps_the_last_analysis(make_run, tmp_pat
         Scale(length=0)
     with pytest.raises(AlulaError, match="not both"):
         Scale(length=1, pixel_size=1)
-    with pytest.raises(AlulaError, match="do not increase"):
-        analyze(make_run(mouse(TIMES), 0 * TIMES, MOUSE))
     assert (folder / "analysis/motion.csv").read_bytes() == before
 
 
 def test_a_run_without_animals_gives_empty_tables(make_run):
     analysis = analyze(make_run(mouse(TIMES)[:, :0], TIMES, MOUSE))
     assert [len(analysis.table(name)) for name in ("posture", "motion", "wingbeats", "tracks")] == [0] * 4
+
+
+def test_a_repeated_time_costs_only_that_frame(make_run, caplog):
+    times = TIMES.copy()
+    times[40] = times[39]
+    motion = analyze(make_run(mouse(TIMES), times, MOUSE), plots=0).table("motion")
+    assert len(motion) == 89 and np.allclose(motion["speed_px"], 50) and "repeat a time" in caplog.text
+
+
+def test_a_video_without_a_rate_is_timed_by_fps(gull, make_run, caplog):
+    folder = make_run(gull(4 * TIMES)[:, None], np.full(90, np.nan))
+    assert analyze(folder, plots=0).table("tracks").empty and "--fps" in caplog.text
+    assert analyze(folder, plots=0, fps=60).table("wingbeats")["frequency_hz"].tolist() == pytest.approx([8], rel=0.005)
+
+
+def test_a_users_files_are_neither_deleted_nor_replaced(make_run, tmp_path):
+    folder, thesis = make_run(mouse(TIMES), TIMES, MOUSE), tmp_path / "thesis"
+    thesis.mkdir()
+    mine = [thesis / name for name in ("analysis-final.png", "analysis-2024.png", "tracks.csv")]
+    for path in mine:
+        path.write_text("mine")
+    with pytest.raises(AlulaError, match=r"tracks\.csv: was not written by Alula"):
+        analyze(folder, thesis)
+    assert sorted(thesis.iterdir()) == sorted(mine)
+    mine.pop().unlink()
+    analyze(folder, thesis, plots=0)
+    analyze(folder, thesis, plots=0)
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+    (thesis / "motion.csv").write_text("with my notes")
+    with pytest.raises(AlulaError, match="was changed after"):
+        analyze(folder, thesis)
+
+
+def test_an_analysis_from_a_release_without_a_list_of_files_is_replaced(make_run):
+    folder = make_run(mouse(TIMES), TIMES, MOUSE)
+    (analyze(folder, plots=0).folder / MANIFEST).unlink()
+    assert analyze(folder, scale=Scale(length=2), plots=0).table("tracks")["speed"].tolist() == pytest.approx([1])

@@ -11,7 +11,9 @@ from alula.cli import app
 from alula.core.labels import ImageRef
 from alula.core.poses import Visibility
 from alula.lifting import lift
-from alula.pipeline.lift import lift_file, lift_labels
+from alula.lifting.poses import lift_tracks
+from alula.media.images import write_image
+from alula.pipeline.lift import lift_file
 
 BIRD = load_skeleton("bird")
 XYZ = ["x3d", "y3d", "z3d"]
@@ -65,9 +67,29 @@ def test_labels_without_depth_keep_their_2d_and_say_so(stage, tmp_path, caplog):
 def test_each_track_of_a_video_is_fitted_on_its_own(stage):
     poses = stage.film(stage.birds(2))
     labels = stage.labels(BIRD, np.tile(poses, (10, 1, 1)), noise=2)
-    labels.images = [ImageRef(Path("clip.mp4"), frame, time=frame / 50) for frame in range(10)]
-    labels.image_index = np.arange(20) // 2
-    np.testing.assert_allclose(lift_labels(labels), lift(labels.keypoints, BIRD), atol=0.01)
+    frames = [ImageRef(Path("clip.mp4"), frame, time=frame / 50) for frame in range(10)]
+    labels = labels.on_images(frames, np.arange(20) // 2)
+    np.testing.assert_allclose(lift_tracks(labels).xyz, lift(labels.keypoints, BIRD), atol=0.01)
     labels.track = np.arange(20) % 2
     expected = lift(labels.keypoints[1::2], BIRD, times=np.arange(10) / 50)
-    np.testing.assert_allclose(lift_labels(labels)[1::2], expected, atol=0.01)
+    np.testing.assert_allclose(lift_tracks(labels).xyz[1::2], expected, atol=0.01)
+
+
+def test_fps_times_a_table_that_states_no_rate(stage, tmp_path, caplog):
+    labels = stage.labels(BIRD, stage.film(stage.birds(4)))
+    labels = labels.on_images([ImageRef(tmp_path / "gone.mp4", frame) for frame in range(4)], labels.image_index)
+    table = save_labels(labels, tmp_path / "table.csv", "csv")
+    assert lift_file(table, tmp_path / "untimed").poses["time"].isna().all() and "--fps" in caplog.text
+    run = lift_file(table, tmp_path / "timed", fps=50)
+    assert run.frames["time"].tolist() == [0, 0.02, 0.04, 0.06] and run.sources[0].fps == pytest.approx(50)
+
+
+def test_fps_makes_labelled_numbered_frames_one_track(stage, tmp_path):
+    labels = stage.labels(BIRD, stage.film(stage.birds(3)))
+    images = [ImageRef(tmp_path / f"clip/frame{number}.png") for number in (10, 8, 9)]
+    for image in images:
+        write_image(image.path, np.zeros((8, 8, 3), np.uint8))
+    labels = labels.on_images(images, labels.image_index)
+    run = lift_file(save_labels(labels, tmp_path / "labels.json", "coco"), tmp_path / "out", fps=10)
+    assert run.frames[["source", "time", "track"]].values.tolist() == [["clip", time, 0] for time in (0, 0.1, 0.2)]
+    np.testing.assert_allclose(run.load_poses().keypoints, labels.keypoints[[1, 2, 0]])

@@ -13,6 +13,7 @@ import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.skeleton import CARD, Skeleton, load_skeleton
+from alula.detection.detections import Detections
 from alula.media.encoding import VideoWriter
 from alula.pipeline import cluster
 from alula.pipeline.model import Model
@@ -54,21 +55,24 @@ def _is_round(box):
 
 
 class DiscDetector:
-    threshold = 0.5
+    threshold, precision = 0.5, "f32"
 
     def __init__(self, whole_frame=False):
-        self.whole_frame, self.sides = whole_frame, []
+        self.whole_frame, self.sides, self.shapes = whole_frame, [], []
+        self.provenance = {"name": "discs", "revision": "1", "digest": "d15c", "precision": self.precision}
 
-    def scan(self, image, side):
+    def detect(self, image, side, min_score=0):
         self.sides.append(side)
+        self.shapes.append(image.shape[:2])
         boxes = find_discs(image)
         apparent = box_sizes(boxes).max(1) * side / np.sqrt(image.shape[0] * image.shape[1])
         scores = np.column_stack([apparent > 35, apparent > 20]) | self.whole_frame
-        return np.column_stack([boxes, 0.95 * scores])
+        return Detections(boxes, *(0.95 * scores).T)
 
 
 class DiscEstimator:
     device = description = "cpu"
+    precision = "f32"
 
     def __init__(self, folder, skeleton):
         self.folder, self.skeleton, self.calls = folder, skeleton, 0

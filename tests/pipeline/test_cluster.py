@@ -2,7 +2,6 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import discs
 import pytest
@@ -41,7 +40,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_table(tmp_path, disc_model
     discs.write_clip(tmp_path / "in/m.mp4", [{0: (40 + 3 * t, 90, 20)} for t in range(40)])
     alone = predict_files(tmp_path / "in", tmp_path / "alone", Options(lift=False))
 
-    environment = os.environ | LOOPBACK_ONLY | {"PYTHONPATH": str(Path(__file__).parent)}
+    environment = os.environ | LOOPBACK_ONLY | {"PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", ON_A_CLUSTER], cwd=tmp_path, env=environment, check=True, timeout=300)
     assert (tmp_path / "model/died").exists() and (tmp_path / "out/overlays/m.mp4").exists()
     for name in ("poses.csv", "frames.csv", "sources.jsonl"):

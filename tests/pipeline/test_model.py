@@ -4,6 +4,7 @@ import pytest
 
 from alula.core.boxes import box_centres
 from alula.core.errors import AlulaError
+from alula.detection.detections import Detections
 from alula.media.images import write_image
 
 
@@ -32,9 +33,9 @@ def test_min_size_finds_smaller_animals_once_each_across_tiles(disc_model):
 
 
 def test_repeated_boxes_and_doubtful_empty_ones_give_no_poses(disc_model):
-    boxes = [[60, 50, 140, 130, 0.99, 0.99], [45, 35, 155, 145, 0.95, 0.95], [200, 50, 290, 130, 0.6, 0.6]]
-    disc_model.detector().scan = lambda *_: np.array(boxes)
-    assert disc_model.predict(discs.draw({0: (100, 90, 40)})).boxes.tolist() == [boxes[0][:4]]
+    boxes, scores = [[60, 50, 140, 130], [45, 35, 155, 145], [200, 50, 290, 130]], np.array([0.99, 0.95, 0.6])
+    disc_model.detector().detect = lambda *_: Detections(np.array(boxes, float), scores, scores)
+    assert disc_model.predict(discs.draw({0: (100, 90, 40)})).boxes.tolist() == [boxes[0]]
 
 
 def test_given_boxes_skip_the_detector_and_keep_their_order(disc_model):
@@ -44,7 +45,9 @@ def test_given_boxes_skip_the_detector_and_keep_their_order(disc_model):
     assert disc_model.detector().sides == []
 
 
-@pytest.mark.parametrize("boxes", [[[100, 80, 40, 40]], [[0, 0, np.nan, 5]], [[1, 2, 3]], np.zeros((1, 2, 4))])
+@pytest.mark.parametrize(
+    "boxes", [[[100, 80, 40, 40]], [[0, 0, np.nan, 5]], [[1, 2, 3]], [[0, 0, 5, 5], [1, 2]], np.zeros((1, 2, 4))]
+)
 def test_boxes_that_are_not_corners_are_refused(disc_model, boxes):
     with pytest.raises(AlulaError, match="boxes must"):
         disc_model.predict(discs.draw({}), boxes)

@@ -1,15 +1,18 @@
 import json
 import os
 
+import av
 import discs
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from typer.testing import CliRunner
 
 from alula.cli import app
 from alula.core.errors import AlulaError
 from alula.formats import load_labels
+from alula.formats.run import load_run
 from alula.media.images import read_image, write_image
 from alula.media.video import read_frames
 from alula.pipeline.options import Options
@@ -149,6 +152,8 @@ def test_parquet_holds_the_same_tables(tmp_path):
         ("--region 10 10 5 50", "--region"),
         ("--capture-fps 0", "capture_fps"),
         ("--max-animals 0", "max_animals"),
+        ("--set forget=3", "tracking.NAME"),
+        ("--set tracking.forget_after_s=soon", "forget_after_s"),
         ("--method magic", "anatomical"),
         ("--whole-image --boxes a.json", "not both"),
         ("missing.jpg", "no such file"),
@@ -159,3 +164,100 @@ def test_bad_options_are_refused_before_anything_is_written(tmp_path, flags, mes
     with pytest.raises(AlulaError, match=message):
         CliRunner().invoke(app, command, catch_exceptions=False)
     assert not (tmp_path / "out").exists()
+
+
+def test_bad_options_in_python_raise_alulas_error(tmp_path):
+    for bad in ({"max_animals": 0}, {"modle": "bird"}, {"tracking": {"forget_after": 3}}, {"fps": float("nan")}):
+        with pytest.raises(AlulaError, match=next(iter(bad))):
+            Options(**bad)
+    with pytest.raises(AlulaError, match=r"alula\.Options"):
+        predict_files(photo(tmp_path / "a.png"), tmp_path / "out", {"smooth": True})
+
+
+def test_a_setting_given_on_the_command_line_is_saved_with_the_run(tmp_path):
+    flags = ["--set", "tracking.forget_after_s=7", "--set", "detection.min_score=0.99"]
+    CliRunner().invoke(app, ["predict", str(photo(tmp_path / "a.png")), "-o", str(tmp_path / "out"), *flags])
+    settings = load_run(tmp_path / "out").settings
+    assert settings["tracking"]["forget_after_s"] == 7 and settings["detection"]["min_score"] == 0.99
+
+
+def test_other_files_are_counted_and_named_and_system_folders_are_skipped(tmp_path, caplog):
+    for name in ("a.png", "$RECYCLE.BIN/old.png", "day/@eaDir/a.png/thumb.png", "._a.png"):
+        photo(tmp_path / "in" / name)
+    for name in ("notes.txt", "day/clip.r3d", "a.nef", "Thumbs.db"):
+        (tmp_path / "in" / name).write_text("other")
+    run = predict_files(tmp_path / "in", tmp_path / "out", Options(**QUICK))
+    assert [source.name for source in run.sources] == ["a.png"] and not run.failed
+    assert "3 other files: a.nef, day/clip.r3d, notes.txt" in caplog.text
+
+
+def test_fps_makes_a_folder_of_numbered_frames_one_video(tmp_path):
+    for number in (8, 9, 10, 12):
+        photo(tmp_path / f"in/flight/frame{number}.png", {0: (60 + 4 * number, 90, 30)})
+    photo(tmp_path / "in/flight/ruler.png", {})
+    run = predict_files(tmp_path / "in", tmp_path / "out", Options(fps=50, lift=False))
+    assert [(source.name, source.kind) for source in run.sources] == [
+        ("flight", "video"),
+        ("flight/ruler.png", "photo"),
+    ]
+    assert run.frames[["time", "track"]][:4].values.tolist() == [[0, 0], [0.02, 0], [0.04, 0], [0.08, 0]]
+    assert len(list(read_frames(run.folder / run.sources[0].overlay))) == 4
+    photo(tmp_path / "in/flight/frame13.png", {0: (112, 90, 30)})
+    assert predict_files(tmp_path / "in", tmp_path / "out", Options(fps=50, lift=False)).source("flight").frames == 5
+    alone = predict_files(tmp_path / "in/flight", tmp_path / "alone", Options(fps=1 / 86400, lift=False))
+    assert alone.frames["time"][1] == 86400 and alone.sources[0].name == "flight"
+    assert np.allclose([frame.time for frame in read_frames(alone.folder / alone.sources[0].overlay)][:2], [0, 0.04])
+
+
+def test_a_stack_without_a_rate_has_no_times_and_the_message_names_fps(tmp_path, caplog):
+    pages = [Image.fromarray(discs.draw({0: (60 + 4 * t, 90, 30)})) for t in range(6)]
+    pages[0].save(tmp_path / "stack.tif", save_all=True, append_images=pages[1:])
+    run = predict_files(tmp_path / "stack.tif", tmp_path / "out", Options(smooth=True))
+    assert run.frames["frame"].tolist() == list(range(6)) and run.poses["z3d"].notna().all()
+    assert run.poses["time"].isna().all() and "--fps" in caplog.text
+    assert [image.frame for image in load_labels(run.folder).images] == list(range(6))
+    assert predict_files(tmp_path / "stack.tif", tmp_path / "timed", Options(fps=10)).frames["time"].max() == 0.5
+
+
+def test_the_capture_rate_that_a_phone_notes_is_used(tmp_path):
+    with (
+        av.open(discs.write_clip(tmp_path / "plain.mp4", [ONE] * 5)) as plain,
+        av.open(tmp_path / "slow.mp4", "w", options={"movflags": "use_metadata_tags"}) as slow,
+    ):
+        slow.metadata["com.android.capture.fps"] = "120.000000"
+        stream = slow.add_stream_from_template(plain.streams.video[0])
+        for packet in (packet for packet in plain.demux() if packet.size):
+            packet.stream = stream
+            slow.mux(packet)
+    run = predict_files(tmp_path / "slow.mp4", tmp_path / "out", Options(**QUICK))
+    assert np.allclose(run.frames["time"], np.arange(5) / 120, atol=1e-5)
+
+
+@pytest.mark.parametrize("still_there", [True, False])
+def test_boxes_are_not_applied_to_a_namesake_in_another_folder(tmp_path, still_there):
+    other = photo(tmp_path / "2024/IMG_0001.JPG", {0: (220, 90, 40)})
+    if still_there:
+        photo(tmp_path / "2023/IMG_0001.JPG")
+    labels = coco(tmp_path / "boxes.json", [{"id": 0, "file_name": "2023/IMG_0001.JPG"}], [(0, [60, 50, 80, 80])])
+    with pytest.raises(AlulaError, match="names none"):
+        predict_files(other, tmp_path / "out", Options(boxes=labels))
+
+
+def test_boxes_from_another_computer_find_their_files_by_their_folders(tmp_path):
+    files = [photo(tmp_path / f"in/{year}/IMG.JPG") for year in (2023, 2024)]
+    images = [{"id": year, "file_name": f"D:/photos/{year}/IMG.JPG"} for year in (2024, 2023)]
+    labels = coco(tmp_path / "boxes.json", images, [(2023, [23, 50, 80, 80]), (2024, [24, 50, 80, 80])])
+    assert predict_files(files, tmp_path / "out", Options(boxes=labels, **QUICK)).frames["x1"].tolist() == [23, 24]
+
+
+def test_boxes_keep_their_identities_on_photos(tmp_path):
+    photo(tmp_path / "a.png", {0: (60, 90, 30), 2: (220, 90, 30)})
+    labels = coco(
+        tmp_path / "boxes.json", [{"id": 0, "file_name": "a.png"}], [(0, [30, 60, 60, 60]), (0, [190, 60, 60, 60])]
+    )
+    content = json.loads(labels.read_text())
+    for animal, track in zip(content["annotations"], (7, 3), strict=True):
+        animal["track_id"] = track
+    labels.write_text(json.dumps(content))
+    run = predict_files(tmp_path / "a.png", tmp_path / "out", Options(boxes=labels, **QUICK))
+    assert run.frames[["track", "x1"]].values.tolist() == [[3, 190], [7, 30]] and run.sources[0].tracks == 2

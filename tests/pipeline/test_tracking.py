@@ -2,22 +2,35 @@ import discs
 import numpy as np
 import pytest
 
+from alula.detection.search import Search
 from alula.media.video import Frame
-from alula.pipeline.linking import link
-from alula.pipeline.search import Search
-from alula.pipeline.tracking import find_tracklets
+from alula.tracking.identities import assign_identities
+from alula.tracking.settings import TrackingSettings
+from alula.tracking.tracker import track as find_tracklets
 
 FINDERS = pytest.mark.parametrize("finder", [False, True], ids=["key frames", "own finder and two keypoints"])
 
 
-def track(script, tmp_path, finder=False, max_animals=None, size=(320, 180), edit=None, sureness=0.9, **settings):
+def track(
+    script,
+    tmp_path,
+    finder=False,
+    max_animals=None,
+    size=(320, 180),
+    edit=None,
+    sureness=0.9,
+    fps=30,
+    region=None,
+    **settings,
+):
     """For each frame, the centre of each track; and the model, to count its calls."""
     model = discs.disc_model(tmp_path, discs.PAIR if finder else "bird", finder)
-    model.estimator.sureness = sureness
+    model.estimator.sureness, settings = sureness, TrackingSettings(**settings)
     images = (discs.draw(frame, size) for frame in script)
-    frames = (Frame(i, i / 30, edit(i, image) if edit else image) for i, image in enumerate(images))
-    moments = link(find_tracklets(frames, Search(model.estimator, model.detector, **settings)), max_animals)
-    return [{sighting.track: sighting.centre for sighting in moment.sightings} for moment in moments], model
+    frames = (Frame(i, i / fps, edit(i, image) if edit else image) for i, image in enumerate(images))
+    results = find_tracklets(frames, Search(model.estimator, model.detector(), region=region), settings, fps)
+    results = assign_identities(results, settings, fps, max_animals)
+    return [dict(zip(each.poses.track.tolist(), each.poses.keypoints.mean(1), strict=True)) for each in results], model
 
 
 def idf1(script, found):
@@ -69,12 +82,28 @@ def test_arrivals_and_departures_are_noticed_in_their_own_frame(tmp_path, finder
 
 
 def test_an_animal_that_arrives_while_the_camera_shakes_is_followed_back(tmp_path):
-    def flicker(index, image):
-        return np.where(image == 110, 80 + 60 * (index % 2), image).astype(np.uint8)
+    rng = np.random.default_rng(0)
+    ground = np.kron(rng.integers(40, 180, (60, 100, 1)), np.ones((4, 4, 3))).astype(np.uint8)
+    jolts = rng.integers(0, 12, (70, 2))
 
-    script = [{0: (100 + t, 90, 18)} if t >= 37 else {} for t in range(70)]
-    found, _ = track(script, tmp_path, edit=flicker)
+    def on_shaking_ground(index, image):
+        x, y = jolts[index]
+        return np.where((image == 110).all(-1, keepdims=True), ground[y : y + 180, x : x + 320], image)
+
+    script = [{0: (100 + t - x, 90 - y, 18)} if t >= 37 else {} for t, (x, y) in enumerate(jolts)]
+    found, _ = track(script, tmp_path, edit=on_shaking_ground)
     assert [len(tracks) for tracks in found] == [len(frame) for frame in script]
+    assert numbers(found) == {0}
+    assert max(np.hypot(*(found[t][0] - script[t][0][:2])) for t in range(37, 70)) < 2
+
+
+@pytest.mark.parametrize("fps", [10, 30, 240])
+@pytest.mark.parametrize(("away_s", "settings", "tracks"), [(1, {}, 1), (2.5, {}, 2), (2.5, {"forget_after_s": 3}, 1)])
+def test_an_animal_is_forgotten_after_the_same_time_at_any_rate(tmp_path, fps, away_s, settings, tracks):
+    present = [{0: (60, 45, 18)}] * (fps // 2)
+    script = present + [{}] * int(away_s * fps) + present
+    found, _ = track(script, tmp_path, size=(120, 90), fps=fps, **settings)
+    assert len(numbers(found)) == tracks and len(found[-1]) == 1
 
 
 def test_animals_that_look_alike_keep_their_identities_through_a_crossing(tmp_path):
@@ -133,3 +162,8 @@ def test_only_animals_in_the_region_are_tracked(tmp_path, finder):
     assert numbers(found) == {0}
     assert np.abs(found[5][0] - (185, 120)).max() < 2
     assert not any(found[27:])
+
+
+def test_a_region_does_not_change_the_scale_at_which_a_finder_sees(tmp_path):
+    _, model = track([{0: (200, 120, 16)}] * 3, tmp_path, finder=True, region=(140, 60, 260, 180))
+    assert set(model.detector().shapes) == {(180, 320)}

@@ -31,10 +31,17 @@ TRACK_COLUMNS = (
 
 @dataclass(frozen=True)
 class Scale:
-    """What turns pixels into real units: the animal's known length, or the size of a pixel where it moves."""
+    """What turns pixels into real units: the animal's known length, or the size of a pixel where it moves.
+
+    Attributes:
+        length: The animal's real length, the same for every track.
+        between: The two keypoints that the length lies between. By default the front and the tail.
+        pixel_size: Instead of `length`: the real size of a pixel, from a ruler in view.
+        unit: The unit of either.
+    """
 
     length: float | None = None
-    between: tuple[str, str] | None = None  # the keypoints that the body's length is measured between
+    between: tuple[str, str] | None = None
     pixel_size: float | None = None
     unit: str = "m"
 

@@ -9,5 +9,8 @@ RUNNING = "Running"
 
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.", rich_help_panel=RUNNING)]
 Precision = Annotated[str, Option(help="auto, f32, half or int8.", rich_help_panel=RUNNING)]
+Fps = Annotated[
+    float | None, Option(help="Frames a second, for numbered frames, stacks and tables that state no rate.")
+]
 Images = Annotated[Path | None, Option(help="Where the images are, if not in a usual place.")]
 KeypointNames = Annotated[str | None, Option(help="Reorder the keypoints by name, or name unnamed ones.")]

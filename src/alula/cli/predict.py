@@ -5,6 +5,7 @@ from typer import Argument, Option
 
 from alula.cli._options import RUNNING, Device, Precision
 from alula.cli._summary import summarise
+from alula.core.errors import AlulaError
 
 _FIND, _VIDEO = "Finding animals", "Video"
 
@@ -35,12 +36,20 @@ def command(
     ] = None,
     start: Annotated[float | None, Option(help="Seconds into each video to begin.", rich_help_panel=_VIDEO)] = None,
     end: Annotated[float | None, Option(help="Seconds into each video to stop.", rich_help_panel=_VIDEO)] = None,
+    fps: Annotated[
+        float | None,
+        Option(help="The rate of numbered frames, and of footage that states none.", rich_help_panel=_VIDEO),
+    ] = None,
     capture_fps: Annotated[
         float | None, Option(help="The rate at which slow motion was filmed.", rich_help_panel=_VIDEO)
     ] = None,
     smooth: Annotated[
         bool, Option("--smooth", help="Remove jitter and fill short gaps.", rich_help_panel=_VIDEO)
     ] = False,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", help="Change a setting, such as tracking.forget_after_s=5", rich_help_panel=_FIND),
+    ] = None,
     device: Device = "auto",
     precision: Precision = "auto",
     compile: Annotated[
@@ -56,7 +65,8 @@ def command(
     from alula.pipeline.options import Options
     from alula.pipeline.predict import predict_files
 
-    options = validate(Options, {name: arguments[name] for name in Options.model_fields}, "options")
+    given = {name: arguments[name] for name in Options.model_fields if name in arguments}
+    options = validate(Options, given | _settings(changes or []), "options")
     run = predict_files(
         inputs,
         out,
@@ -69,3 +79,14 @@ def command(
         progress=True,
     )
     summarise(run, out)
+
+
+def _settings(changes: list[str]) -> dict[str, dict[str, str]]:
+    groups: dict[str, dict[str, str]] = {"detection": {}, "tracking": {}}
+    for change in changes:
+        path, equals, value = change.partition("=")
+        group, _, name = path.strip().partition(".")
+        if not equals or group not in groups:
+            raise AlulaError(f"--set {change}: expected detection.NAME=VALUE or tracking.NAME=VALUE")
+        groups[group][name] = value
+    return groups

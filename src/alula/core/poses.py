@@ -21,6 +21,9 @@ SEEN = 0.3
 
 NO_TRACK = -1
 
+ASSUMED_FPS = 30.0
+"""The rate at which footage without one is tracked, smoothed and lifted."""
+
 
 class Visibility(IntEnum):
     """Whether a keypoint is in sight. The first three are COCO's codes."""
@@ -262,6 +265,12 @@ class FramePoses(NamedTuple):
     frame: int
     time: float
     poses: Poses
+    colours: np.ndarray | None = None  # (N, K, 3) RGB under the keypoints, until identities have been assigned
+
+
+def times_or_assumed(frame: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """Seconds to order and space poses by, also where no rate is known. Those assumed must never be written."""
+    return np.where(np.isnan(time), frame / ASSUMED_FPS, time)
 
 
 def _listed(values: Any) -> list[Any]:

@@ -19,7 +19,7 @@ from alula.formats.paths import locate, relative_name, usual_folders
 from alula.formats.run import RECORD, Source, load_run, rows
 from alula.formats.run.reading import gather, read_table, read_whole
 from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS
-from alula.media.sources import IMAGE_SUFFIXES
+from alula.media.sources import IMAGE_SUFFIXES, is_video
 
 
 def frames_beside(path: Path) -> Path:
@@ -28,7 +28,10 @@ def frames_beside(path: Path) -> Path:
 
 
 def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
-    """The poses of a table, on its images. The rows may be in any order."""
+    """The poses of a table, on its images. The rows may be in any order.
+
+    The table of a run comes with that run's corrections.
+    """
     path = Path(path)
     run = load_run(path.parent) if path.stem == "poses" and (path.parent / RECORD).is_file() else None
     animals = _read_poses(path, run.skeleton if run else None, skeleton)
@@ -44,7 +47,8 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     found, frames = (table.assign(repeat=table.groupby(key[:3]).cumcount()) for table in (found, frames))
     boxes = found.merge(frames, "left", key)[list(FRAME_COLUMNS[4:])].to_numpy(float)
     columns = animals.columns() | {"boxes": boxes}
-    return assemble(animals.skeleton, images, index, **columns)
+    labels = assemble(animals.skeleton, images, index, **columns)
+    return run.corrections.apply(labels) if run and run.corrections else labels
 
 
 def save_table(labels: Labels, path: str | Path, names: Sequence[str] | None = None) -> None:
@@ -111,7 +115,8 @@ def _images(shots: pd.DataFrame, sources: dict[str, Source], path: Path) -> list
     images = []
     for name, frame, time in shots.itertuples(index=False):
         source, file = files[name]
-        number = None if file.suffix.lower() in IMAGE_SUFFIXES and not frame else int(frame)
+        is_photo = not frame and source.kind == "photo" and file.suffix.lower() in IMAGE_SUFFIXES and not is_video(file)
+        number = None if is_photo else int(frame)
         video = None if number is None else name
         time = None if np.isnan(time) else time
         images.append(ImageRef(file, number, source.width, source.height, video=video, time=time))

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alula.core.errors import AlulaError
+from alula.core.errors import AlulaError, as_numbers
 from alula.core.skeleton import Skeleton, load_skeleton
+from alula.core.threads import one_blas_thread
 from alula.lifting.anatomical import lift_anatomical
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.paper import lift_paper
@@ -36,17 +37,35 @@ def lift(
     method: str = "anatomical",
     times: ArrayLike | None = None,
 ) -> np.ndarray:
-    """(N, K, 3) points in pixels from (N, K, 2): x right, y down, z away from the camera, the root at z = 0.
+    """Estimate each keypoint's depth from one camera.
 
-    Keypoints that are NaN, or whose (N, K) `confidence` is under `SEEN`, get a position from the skeleton's prior. A
-    pose with fewer than four other keypoints is NaN throughout. With (N,) `times` in seconds, the poses are one
-    animal's track, which `anatomical` fits jointly. One camera gives no real scale, and depth is an estimate.
+    One camera gives no real scale, and depth is the best guess of a shape prior. It suits viewing and coarse angles.
+
+    Args:
+        keypoints: (N, K, 2) pixels. Those that are NaN get a position from the skeleton's prior.
+        skeleton: A `Skeleton`, a built-in one's name, a file or a model.
+        confidence: (N, K). Keypoints under 0.3 count as missing.
+        method: "anatomical", or the Gated-HRNet paper's method, "paper".
+        times: (N,) seconds, if the poses are one animal's track. "anatomical" then fits them jointly.
+
+    Returns:
+        (N, K, 3) pixels: x right, y down, z away from the camera, with the skeleton's root at z = 0. A pose with
+        fewer than four keypoints is NaN throughout.
+
+    Raises:
+        AlulaError: If the shapes do not fit the skeleton, or the skeleton lacks what the method needs.
     """
     skeleton = with_prior(load_skeleton(skeleton))
     if not can_lift(skeleton, method):
         lack = f"fewer than {LEAST_POINTS} keypoints" if len(skeleton) < LEAST_POINTS else _NO_PRIOR
         raise AlulaError(f"skeleton {skeleton.name} has {lack}")
-    points, scores, seconds = _checked(skeleton, keypoints, confidence, times)
+    with one_blas_thread:
+        return _lift(skeleton, method, *_checked(skeleton, keypoints, confidence, times))
+
+
+def _lift(
+    skeleton: Skeleton, method: str, points: np.ndarray, scores: np.ndarray, seconds: np.ndarray | None
+) -> np.ndarray:
     xyz, views = np.full((*scores.shape, 3), np.nan), _views(skeleton)
     if views and not (known := views.prior.positions(skeleton) >= 0).all():
         if known.sum() < LEAST_POINTS:
@@ -79,15 +98,15 @@ def lift(
 def _checked(
     skeleton: Skeleton, keypoints: ArrayLike, confidence: ArrayLike | None, times: ArrayLike | None
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    points = np.asarray(keypoints, dtype=float)
+    points = as_numbers(keypoints, "keypoints")
     if points.shape[1:] != (len(skeleton), 2):
         raise AlulaError(
             f"skeleton {skeleton.name} needs keypoints of shape (N, {len(skeleton)}, 2), not {points.shape}"
         )
-    scores = np.full(points.shape[:2], np.nan) if confidence is None else np.asarray(confidence, dtype=float)
+    scores = np.full(points.shape[:2], np.nan) if confidence is None else as_numbers(confidence, "confidence")
     if scores.shape != points.shape[:2]:
         raise AlulaError(f"confidence must have the shape {points.shape[:2]}, not {scores.shape}")
-    seconds = None if times is None else np.asarray(times, dtype=float)
+    seconds = None if times is None else as_numbers(times, "times")
     if seconds is not None and (seconds.shape != (len(points),) or not np.isfinite(seconds).all()):
         raise AlulaError(f"times must be {len(points)} finite numbers, one for each pose")
     return points, scores.clip(0, 1), seconds

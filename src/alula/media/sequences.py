@@ -35,6 +35,16 @@ def numbered_frames(folder: str | Path) -> list[Path]:
     return list(_sequence(Path(folder)).values())
 
 
+def frame_times(folder: Path, fps: float) -> dict[Path, float]:
+    """Each of `numbered_frames`, with its time in seconds."""
+    sequence = _sequence(folder)
+    return (
+        {file: place / fps for file, place in zip(sequence.values(), _places(list(sequence)), strict=True)}
+        if sequence
+        else {}
+    )
+
+
 def read_info(path: Path, fps: float | None) -> VideoInfo:
     files, date = list(_required_sequence(path).values()), None
     with suppress(AlulaError):  # reported when the frame is read

@@ -1,1 +1,1 @@
-"""Detect, estimate and track, on one image or on many files."""
+"""A file for each command, which shows its stages in order."""

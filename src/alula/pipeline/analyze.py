@@ -1,6 +1,7 @@
 """From a run's poses to tables and plots of wingbeat, posture and speed, a piece at a time."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,20 +14,27 @@ import pandas as pd
 from alula.analysis import tables
 from alula.analysis.tables import Columns, Scale, TrackAnalysis
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write, write_text
 from alula.core.joints import find_joints
+from alula.core.ownership import OutputFolder
 from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
 from alula.drawing.analysis import plot_summary, plot_track
 from alula.formats.delimited import as_text, from_text
 from alula.formats.run import Run, load_run
+from alula.formats.run.outputs import ANALYSIS_FILES, ANALYSIS_OPTIONS, analysis_outputs
+from alula.formats.run.record import ANALYSIS
 from alula.formats.run.rows import write_header
+from alula.pipeline.options import Options
 
 STRETCH = 20_000
 """The frames of one track that are analysed together. It bounds the memory, and a longer track is cut."""
 
 _ABSENCE = 2_000  # frames after which a track is taken to have ended
 _TEXT = ("source", "unit", "body_from", "body_to", "note")
+_TABLES = ("wingbeats", "tracks", "motion", "posture")
+_SUMMARY_CHART = "analysis-summary.png"
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,7 +45,9 @@ class Analysis:
     complete: bool  # False if the run was interrupted or skipped some files
 
     def table(self, name: str) -> pd.DataFrame:
-        """`wingbeats`, `tracks`, `motion` or `posture`."""
+        """The table `wingbeats`, `tracks`, `motion` or `posture`, with pandas."""
+        if name not in _TABLES:
+            raise AlulaError(f"there is no table {name!r}; the tables are {', '.join(_TABLES)}")
         path = self.folder / f"{name}.csv"
         table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=[""])
         return table.assign(**{name: table[name].fillna("").map(from_text) for name in _TEXT if name in table})
@@ -49,46 +59,64 @@ def analyze(
     scale: Scale | None = None,
     angles: Sequence[Sequence[str]] = (),
     plots: int = 12,
+    fps: float | None = None,
 ) -> Analysis:
-    """Analyse a folder that `alula predict` or `alula lift` wrote, into `out` (by default its `analysis` folder).
+    """Measure wingbeat, joint angles, head direction and speed, with a run's corrections applied.
 
-    `angles` are triples of keypoint names, to measure in place of the skeleton's joints.
-    The `plots` longest tracks get a chart each.
+    Only keypoints that were seen count. Speed is motion in the image, a moving camera's own included.
+
+    Args:
+        folder: A folder that `alula predict` or `alula lift` wrote.
+        out: Where to write; by default the run's `analysis` folder. An earlier analysis there is replaced.
+        scale: What turns pixels into real units.
+        angles: Triples of keypoint names, to measure in place of the skeleton's joints.
+        plots: How many of the longest tracks get a chart.
+        fps: The rate of videos whose frames have no times.
+
+    Returns:
+        The folder that was written, from which the tables load.
+
+    Raises:
+        AlulaError: If there is no run, a keypoint is unknown, or a user's file in `out` would be replaced.
     """
-    run, scale = load_run(folder), scale or Scale()
-    out, skeleton = Path(out or run.folder / "analysis"), run.skeleton
+    run, scale, fps = load_run(folder), scale or Scale(), Options(fps=fps).fps
+    outputs, skeleton = analysis_outputs(Path(out or run.folder / ANALYSIS)), run.skeleton
     chosen = [tables.keypoint_indices(skeleton, names, 3) for names in angles]
     joints = np.array(chosen) if chosen else find_joints(skeleton.edge_indices)
     if scale.between:
         tables.keypoint_indices(skeleton, scale.between, 2)
-    longest = _write_tables(run, out, scale, joints, plots)
-    write_text(out / "analysis.json", json.dumps({**asdict(scale), "angles": angles}, indent=1))
-    analysis = Analysis(out, run.complete and not run.failed)
-    _write_plots(analysis, longest, skeleton, joints)
+    charts = [_chart_name(rank) for rank in range(1, plots + 1)]
+    outputs.require_free([*(f"{name}.csv" for name in _TABLES), ANALYSIS_OPTIONS, _SUMMARY_CHART, *charts])
+    longest = _write_tables(run, outputs, scale, joints, plots, fps)
+    outputs.write_text(ANALYSIS_OPTIONS, json.dumps({**asdict(scale), "angles": angles, "fps": fps}, indent=1))
+    analysis = Analysis(outputs.path, run.complete and not run.failed)
+    _write_plots(analysis, outputs, longest, skeleton, joints)
     return analysis
 
 
 def _write_tables(
-    run: Run, out: Path, scale: Scale, joints: np.ndarray, plots: int
+    run: Run, outputs: OutputFolder, scale: Scale, joints: np.ndarray, plots: int, fps: float | None
 ) -> list[tuple[Poses, TrackAnalysis]]:
     """Returns the longest tracks, longest first."""
     longest: list[tuple[Poses, TrackAnalysis]] = []
     bouts: Counter[tuple[str, int]] = Counter()
     with ExitStack() as stack:
-        add_posture = stack.enter_context(_table(out / "posture.csv", tables.posture_names(run.skeleton, joints)))
-        add_motion = stack.enter_context(_table(out / "motion.csv", tables.MOTION_COLUMNS))
-        add_wingbeats = stack.enter_context(_table(out / "wingbeats.csv", tables.BOUT_COLUMNS))
-        add_tracks = stack.enter_context(_table(out / "tracks.csv", tables.TRACK_COLUMNS))
+        add_posture = stack.enter_context(_table(outputs, "posture", tables.posture_names(run.skeleton, joints)))
+        add_motion = stack.enter_context(_table(outputs, "motion", tables.MOTION_COLUMNS))
+        add_wingbeats = stack.enter_context(_table(outputs, "wingbeats", tables.BOUT_COLUMNS))
+        add_tracks = stack.enter_context(_table(outputs, "tracks", tables.TRACK_COLUMNS))
 
         def pieces() -> Iterator[Poses]:
-            for animals in run.iter_animals():
+            for animals in _timed(run, fps):
                 add_posture(tables.posture_columns(animals, run.skeleton, joints))
                 yield animals
 
         for animals in _stretches(pieces()):
             key = animals.source[0], animals.track[0]
-            if (np.diff(animals.time) <= 0).any():
-                raise AlulaError(f"{run.folder}: the times of {key[0]}, track {key[1]} do not increase")
+            advances = animals.time > np.maximum.accumulate(np.append(-np.inf, animals.time[:-1]))
+            if not advances.all():
+                log.warning(f"{key[0]}, track {key[1]}: {(~advances).sum():,} frames repeat a time, and get no speed")
+                animals = animals.select(advances)
             result = tables.analyze_track(animals, run.skeleton, scale)
             add_motion(result.motion)
             add_tracks([result.summary])
@@ -98,6 +126,22 @@ def _write_tables(
             if len(animals) > 1:
                 longest = sorted([*longest, (animals, result)], key=lambda track: -len(track[0]))[:plots]
     return longest
+
+
+def _timed(run: Run, fps: float | None) -> Iterator[Poses]:
+    """The run's poses, with `fps` timing the frames of videos that have no times."""
+    videos, untimed = {source.name for source in run.sources if source.kind == "video"}, set()
+    for poses in run.iter_animals():
+        lacking = np.isnan(poses.time) & np.array([source in videos for source in poses.source], bool)
+        if fps is None:
+            untimed.update(poses.source[lacking])
+        else:
+            poses.time[lacking] = poses.frame[lacking] / fps
+        yield poses
+    if untimed:
+        log.warning(
+            f"{len(untimed):,} videos, such as {min(untimed)}, have no times. For speed and wingbeat, give --fps"
+        )
 
 
 def _stretches(pieces: Iterable[Poses]) -> Iterator[Poses]:
@@ -116,24 +160,35 @@ def _stretches(pieces: Iterable[Poses]) -> Iterator[Poses]:
 
 
 def _write_plots(
-    analysis: Analysis, longest: list[tuple[Poses, TrackAnalysis]], skeleton: Skeleton, joints: np.ndarray
+    analysis: Analysis,
+    outputs: OutputFolder,
+    longest: list[tuple[Poses, TrackAnalysis]],
+    skeleton: Skeleton,
+    joints: np.ndarray,
 ) -> None:
-    for stale in analysis.folder.glob("analysis-*.png"):
-        stale.unlink()
+    outputs.remove(name for name in outputs.names if ANALYSIS_FILES.fullmatch(name) and name.endswith(".png"))
     for rank, (animals, result) in enumerate(longest, 1):
-        plot_track(animals, skeleton, result, joints, analysis.folder / f"analysis-{rank:02d}.png")
+        with outputs.write(_chart_name(rank)) as temporary:
+            plot_track(animals, skeleton, result, joints, temporary)
     measures = {
         "wingbeat of each bout (Hz)": analysis.table("wingbeats")["frequency_hz"].dropna().to_numpy(),
         "mean speed of each track (body lengths/s)": analysis.table("tracks")["speed_body_lengths"].dropna().to_numpy(),
     }
     if measures := {label: values for label, values in measures.items() if len(values)}:
-        plot_summary(measures, analysis.folder / "analysis-summary.png")
+        with outputs.write(_SUMMARY_CHART) as temporary:
+            plot_summary(measures, temporary)
+
+
+def _chart_name(rank: int) -> str:
+    return f"analysis-{rank:02d}.png"
 
 
 @contextmanager
-def _table(path: Path, columns: Sequence[str]) -> Iterator[Callable[[Columns | list[Columns]], None]]:
+def _table(
+    outputs: OutputFolder, name: str, columns: Sequence[str]
+) -> Iterator[Callable[[Columns | list[Columns]], None]]:
     """Yields a function that appends rows to a CSV file."""
-    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with outputs.write(f"{name}.csv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
         write_header(file, [as_text(name) for name in columns])
 
         def add(rows: Columns | list[Columns]) -> None:

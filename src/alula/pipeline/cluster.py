@@ -5,17 +5,20 @@ import os
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from functools import cache
 from itertools import islice
 from pathlib import Path
 
 from alula.core.errors import AlulaError
-from alula.formats.run import FRAMES, POSES, Source
-from alula.pipeline.ledger import WORK, Tables, open_tables
+from alula.core.ownership import OutputFolder
+from alula.formats.run.record import TABLES, Source
+from alula.formats.run.rows import Tables
+from alula.formats.run.writer import WORK
 from alula.pipeline.model import load
 from alula.pipeline.options import Options
-from alula.pipeline.worker import Job, Worker
+from alula.pipeline.stages import Job, Stages
 
 _CORES = 8  # for one file, at most
 _IN_FLIGHT = 1000  # files
@@ -23,27 +26,28 @@ _load_once = cache(load)
 
 
 def process_on_ray(
-    address: str, jobs: list[Job], options: Options, folder: Path, tables: Tables, device: str, compile: bool
+    address: str, jobs: list[Job], options: Options, tables: Tables, outputs: OutputFolder, device: str, compile: bool
 ) -> Generator[Source, None, None]:
-    """As `Worker.process`, with the same order of rows. A file whose worker dies is resumed on another."""
+    """As `Stages.process`, with the same order of rows. A file whose worker dies is resumed on another."""
     if address == "local":  # the cluster that Ray would start asks cloud metadata services where it runs
         raise AlulaError("--ray takes the address of a running cluster; without it, Alula uses this whole machine")
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
     except ImportError:
         raise AlulaError("--ray needs the ray extra: pip install ray") from None
     joined_before = ray.is_initialized()
     try:
-        ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR)
+        with _without_usage_reports():
+            ray.init(address, ignore_reinit_error=True, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise AlulaError(f"{address}: cannot join a Ray cluster there: {error}") from error
     try:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         cores = min([_CORES, *(node["CPU"] for node in nodes if node.get("CPU"))])
         gpus = int(device != "cpu" and any(node.get("GPU") for node in nodes))
-        task = ray.remote(num_cpus=cores, num_gpus=gpus, max_retries=5)(_process)
-        submitted = (task.remote(job, options, folder, device, compile) for job in jobs)
+        # Without `max_calls=0`, Ray would start a new GPU worker, which loads the model again, for each file.
+        task = ray.remote(num_cpus=cores, num_gpus=gpus, max_retries=5, max_calls=0)(_process)
+        submitted = (task.remote(job, options, outputs.path, device, compile) for job in jobs)
         pending = deque(islice(submitted, _IN_FLIGHT))
         for item, _ in jobs:
             try:
@@ -52,9 +56,13 @@ def process_on_ray(
                 cause = getattr(error, "cause", None) or error
                 raise AlulaError(f"{item.path}: failed on the cluster: {cause}. The same command resumes") from error
             pending.extend(islice(submitted, 1))
-            for name, table in zip((POSES, FRAMES), tables, strict=True):
+            for name, table in zip(TABLES, tables.files, strict=True):
                 with (part / name).open(encoding="utf-8", newline="") as rows:
                     shutil.copyfileobj(rows, table)
+            tables.flush(to_disk=source.kind == "video")
+            if source.overlay:
+                with outputs.write(source.overlay) as temporary:
+                    (part / source.overlay).replace(temporary)
             shutil.rmtree(part)
             yield source
     finally:
@@ -62,12 +70,24 @@ def process_on_ray(
             ray.shutdown()
 
 
+@contextmanager
+def _without_usage_reports() -> Iterator[None]:
+    """Ray takes this setting only from the environment, which belongs to the caller."""
+    name = "RAY_USAGE_STATS_ENABLED"
+    before, os.environ[name] = os.environ.get(name), "0"
+    try:
+        yield
+    finally:
+        del os.environ[name]
+        os.environ.update({} if before is None else {name: before})
+
+
 def _process(job: Job, options: Options, folder: Path, device: str, compile: bool) -> tuple[Source, Path]:
-    """Runs on a worker. Each attempt writes its rows apart, so that a dead one's never reach the tables."""
+    """Runs on a worker. Each attempt writes apart, so that a dead one's rows never reach the tables."""
     if not (folder / WORK).is_dir():
         raise AlulaError(f"{folder}: a worker cannot see this folder; put inputs and output on shared storage")
     model = _load_once(options.model, device, options.detector, options.precision, compile=compile)
     part = Path(tempfile.mkdtemp(dir=folder / WORK))
-    with open_tables(part) as tables:
-        [source] = Worker(model, options, folder, tables).process([job])
+    with Tables(part) as tables:
+        [source] = Stages(model, options, folder, tables, OutputFolder(part)).process([job])
     return source, part

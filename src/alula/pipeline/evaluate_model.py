@@ -5,11 +5,11 @@ import numpy as np
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.crops import Preprocessing, cell_geometry, crop_transforms, to_crop, to_image
 from alula.core.labels import Labels
+from alula.core.threads import prefetch
 from alula.formats.assemble import assemble
 from alula.media.sources import load_animals, load_images
 from alula.metrics.oks import rescore, suppress
 from alula.pipeline.model import Model
-from alula.pipeline.threads import ahead
 from alula.runtime.estimator import Estimator
 
 SIX_SCALES = np.array([1.0, 0.8, 0.9, 1.1, 1.2, 1.3])  # the first is the grid on which all are averaged
@@ -27,7 +27,7 @@ def estimate_boxes(estimator: Estimator, boxed: Labels, six_scales: bool = False
 
 def detect_animals(model: Model, labels: Labels) -> Labels:
     """What `Model.predict` finds in each whole image. The labelled animals play no part."""
-    found = {position: model.predict(image) for position, image in ahead(load_images(labels.images), 2)}
+    found = {position: model.predict(image) for position, image in prefetch(load_images(labels.images), 2)}
     index = np.repeat(list(found), [len(poses) for poses in found.values()])
     keypoints, boxes, confidence = (
         np.concatenate([getattr(poses, name) for poses in found.values()])
@@ -57,7 +57,7 @@ def _at_six_scales(estimator: Estimator, boxed: Labels) -> tuple[np.ndarray, np.
     keypoints = np.empty((len(boxed), len(estimator.skeleton), 2))
     confidence = np.empty(keypoints.shape[:2])
     given = boxed.filled_boxes()
-    for row, image in ((row, image) for rows, image in ahead(load_animals(boxed), 2) for row in rows):
+    for row, image in ((row, image) for rows, image in prefetch(load_animals(boxed), 2) for row in rows):
         boxes = boxes_from(box_centres(given[row]), box_sizes(given[row]) * SIX_SCALES[:, None])
         maps, transforms = estimator.heatmaps(image, boxes), crop_transforms(boxes, spec)
         height, width = maps.shape[2:]

@@ -2,28 +2,28 @@
 
 import logging
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels
-from alula.core.poses import State, Visibility
+from alula.core.labels import ImageRef, Labels
+from alula.core.poses import NO_TRACK, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels
-from alula.formats.output import require_new
+from alula.formats.output import new_folder, require_new
 from alula.formats.paths import relative_name
 from alula.formats.run import POSES, RECORD, Run, Source, load_run, save_run
 from alula.formats.table import save_table
-from alula.lifting import can_lift, lift
+from alula.lifting import can_lift
 from alula.lifting.learning import fit_prior
+from alula.lifting.poses import lift_tracks
 from alula.lifting.prior import with_prior
+from alula.media.sequences import frame_times
+from alula.media.sources import is_frame
+from alula.pipeline.options import Options
 from alula.report import write_report
-
-ASSUMED_FPS = 30.0  # orders and spaces the frames of files without times; it is not written
-_TRUST = np.array([np.nan, 0.7, 1.0, 0.0])  # by `Visibility`
-_FILLED_TRUST = 0.5
 
 log = logging.getLogger(__name__)
 
@@ -33,77 +33,112 @@ def lift_file(
     out: str | Path,
     skeleton: str | Path | Skeleton | None = None,
     method: str = "anatomical",
+    fps: float | None = None,
 ) -> Run:
-    """Lift the labels or predictions in a file or project folder, and write tables and a report into a new folder.
+    """Lift the labels or predictions in a file to 3D, and write tables and a report.
 
     A skeleton without a 3D prior learns one from the file itself. Where that cannot be done, 3D is left empty.
+
+    Args:
+        keypoints: A run, or a file or project in any format that Alula reads. A run's corrections are applied.
+        out: A new or empty folder.
+        skeleton: A skeleton's name or file, or a model, for its 3D prior. Keypoints match by name.
+        method: "anatomical", or the Gated-HRNet paper's method, "paper".
+        fps: The rate of frames that have no times. It also makes each folder of numbered frames one video.
+
+    Returns:
+        The new run, which `analyze` takes.
+
+    Raises:
+        AlulaError: If the file cannot be read or has no keypoints, or `out` already holds something.
     """
     path, folder = Path(keypoints), Path(out)
+    fps = Options(fps=fps).fps
     require_new(folder)
     labels = load_labels(path, skeleton, predictions=True)
-    if not np.isfinite(labels.keypoints).any():
+    if not labels.placed.any():
         raise AlulaError(f"{path}: has no keypoints to lift")
+    if fps is not None:
+        labels = _timed(_as_videos(labels, fps), fps)
+    elif any(image.time is None and is_frame(image) for image in labels.images):
+        log.warning(f"{path}: states no frame rate, and no video beside it does. `time` is empty without --fps")
     labels.skeleton = with_prior(labels.skeleton)
     if method == "anatomical" and labels.skeleton.prior is None:
         labels.skeleton = labels.skeleton.model_copy(update={"prior": fit_prior(labels)})
     if can_lift(labels.skeleton, method):
-        xyz = lift_labels(labels, method)
+        labels = lift_tracks(labels, method)
+        inferred = (labels.visibility == Visibility.UNLABELLED) & np.isfinite(labels.xyz).all(-1)
+        labels.visibility[inferred] = Visibility.HIDDEN
     else:
         log.warning(f"{path}: these keypoints cannot give depth, so 3D is left empty")
-        xyz = np.full((*labels.visibility.shape, 3), np.nan)
+        labels.xyz = np.full_like(labels.xyz, np.nan)
     sources = _sources(labels, path if path.is_dir() else path.parent)
-    labels.xyz = xyz
-    labels.visibility[(labels.visibility == Visibility.UNLABELLED) & np.isfinite(xyz).all(-1)] = Visibility.HIDDEN
-    save_table(labels, folder / POSES, [sources[image.path].name for image in labels.images])
-    save_run(folder, labels.skeleton, {"keypoints": path.name, "method": method}, list(sources.values()))
-    write_report(folder)
+    with new_folder(folder):
+        save_table(labels, folder / POSES, [sources[image.path].name for image in labels.images])
+        save_run(
+            folder, labels.skeleton, {"keypoints": path.name, "method": method, "fps": fps}, list(sources.values())
+        )
+        write_report(folder)
     return load_run(folder)
 
 
-def lift_labels(labels: Labels, method: str = "anatomical") -> np.ndarray:
-    """(N, K, 3) for the N animals. Those that form a track in a video are fitted jointly."""
-    confidence = _confidence(labels)
-    xyz, single = np.empty((*confidence.shape, 3)), np.ones(len(labels), bool)
-    for rows, times in _tracks(labels) if method == "anatomical" else ():
-        xyz[rows], single[rows] = lift(labels.keypoints[rows], labels.skeleton, confidence[rows], method, times), False
-    xyz[single] = lift(labels.keypoints[single], labels.skeleton, confidence[single], method)
-    return xyz
+def _as_videos(labels: Labels, fps: float) -> Labels:
+    """The labels with each photo that is a numbered frame as a frame of its folder."""
+    folders = {image.path.parent for image in labels.images if not is_frame(image)}
+    frames = {
+        file: ImageRef(folder, frame, video=folder.name, time=time)
+        for folder in folders
+        for frame, (file, time) in enumerate(frame_times(folder, fps).items())
+    }
+    is_numbered = np.array([image.path in frames for image in labels.images], bool)[labels.image_index]
+    if not is_numbered.any():
+        return labels
+    images = [
+        replace(frames[image.path], width=image.width, height=image.height) if image.path in frames else image
+        for image in labels.images
+    ]
+    order = sorted(range(len(images)), key=lambda place: (images[place].path, images[place].frame or 0))
+    labels = labels.on_images([images[place] for place in order], np.argsort(order)[labels.image_index])
+    if not any(labels.track_name):  # numbers within single photos are no identities, unless there is only one animal
+        alone = np.bincount(labels.image_index[is_numbered]).max() == 1
+        labels.track = np.where(is_numbered, 0 if alone else NO_TRACK, labels.track)
+    return labels
 
 
-def _confidence(labels: Labels) -> np.ndarray:
-    """A model's own confidence, or else what each label's visibility amounts to."""
-    confidence = _TRUST[labels.visibility]
-    scored = np.isfinite(labels.confidence) & (labels.visibility != Visibility.UNLABELLED)
-    confidence = np.where(scored, labels.confidence, confidence)
-    return np.where(labels.state == State.FILLED, _FILLED_TRUST, confidence)
-
-
-def _tracks(labels: Labels) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows and times of each track. Animals without an identity form one if no two of them share a frame."""
-    groups = defaultdict(list)
-    for row, track in enumerate(labels.track):
-        image = labels.images[labels.image_index[row]]
-        if image.frame is not None:
-            groups[image.path, track].append((row, image.frame / ASSUMED_FPS if image.time is None else image.time))
-    tracks = [np.array(group).T for group in groups.values()]
-    return [(rows.astype(int), times) for rows, times in tracks if 1 < len(times) == len(np.unique(times))]
+def _timed(labels: Labels, fps: float) -> Labels:
+    images = [
+        replace(image, time=image.frame / fps) if image.time is None and image.frame is not None else image
+        for image in labels.images
+    ]
+    return labels.on_images(images, labels.image_index)
 
 
 def _sources(labels: Labels, folder: Path) -> dict[Path, Source]:
     """A source for each file. Those of a run keep their names and dates."""
     earlier = {Path(source.path): source for source in load_run(folder).sources} if (folder / RECORD).is_file() else {}
-    sources: dict[Path, Source] = {}
+    images: dict[Path, list[ImageRef]] = defaultdict(list)
     tracks: dict[Path, set[int]] = defaultdict(set)
     has_tracks = labels.has_tracks
     for image, rows in zip(labels.images, labels.rows_by_image(), strict=True):
-        if image.path not in sources:
-            kind: Literal["photo", "video"] = "photo" if image.frame is None else "video"
-            name, path = relative_name(image.path, folder.absolute()), str(image.path.absolute())
-            source = earlier.get(image.path) or Source(
-                name=name, path=path, kind=kind, width=image.width, height=image.height
-            )
-            sources[image.path] = source.model_copy(update={"frames": 0, "overlay": None})
-        tracks[image.path].update(labels.track[rows] if has_tracks else range(len(rows)))
-        sources[image.path].frames += 1
-        sources[image.path].tracks = len(tracks[image.path])
+        images[image.path].append(image)
+        tracks[image.path].update(labels.track[rows].tolist() if has_tracks else range(len(rows)))
+    sources = {}
+    for path, (first, *_) in images.items():
+        source = earlier.get(path) or Source(
+            name=relative_name(path, folder.absolute()),
+            path=str(path.absolute()),
+            kind="photo" if first.frame is None else "video",
+            width=first.width,
+            height=first.height,
+        )
+        news = {"frames": len(images[path]), "tracks": len(tracks[path]), "fps": source.fps or _rate(images[path])}
+        sources[path] = source.model_copy(update=news | {"overlay": None, "overlay_outdated": False})
     return sources
+
+
+def _rate(frames: list[ImageRef]) -> float | None:
+    timed = sorted((image.frame or 0, image.time) for image in frames if image.time is not None)
+    if len(timed) < 2 or timed[-1][1] <= timed[0][1]:
+        return None
+    (first_frame, start), (last_frame, end) = timed[0], timed[-1]
+    return (last_frame - first_frame) / (end - start)

@@ -1,48 +1,69 @@
 """`alula.load`: a pose network with its detector."""
 
-from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from alula.core.boxes import box_sizes
-from alula.core.errors import AlulaError
+from alula.core.errors import AlulaError, as_numbers
 from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
+from alula.detection.detections import Detections
+from alula.detection.instances import to_poses
+from alula.detection.search import Search
 from alula.media.images import read_image, to_rgb
-from alula.pipeline.moments import Sighting
-from alula.pipeline.search import Search
-from alula.runtime.detector import detector_for
+from alula.pipeline.options import Options
+from alula.runtime.detector import Detector, detector_for
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import find_model
 
 
+class _Boxes:
+    def __init__(self, detector: Detector) -> None:
+        self._detector, self.threshold, self.whole_frame = detector, detector.threshold, detector.whole_frame
+        self.precision, self.provenance = detector.precision, detector.provenance
+
+    def detect(self, image: np.ndarray, side: int, min_score: float = 0.0) -> Detections:
+        rows = self._detector.scan(image, side)
+        rows = rows[rows[:, 4] >= min_score]
+        return Detections(rows[:, :4], rows[:, 4], rows[:, 5])
+
+
 class Model:
-    """Finds animals and their keypoints. The detector is fetched and compiled only when first needed."""
+    """A pose network with its detector. `alula.load` makes one. The detector is fetched only when first needed."""
 
     def __init__(self, estimator: Estimator, detector: str | None = None, precision: str = "auto") -> None:
         self.estimator = estimator
-        self.detector = cache(partial(detector_for, estimator.folder, estimator.device, detector, precision))
+        self.detector = cache(lambda: _Boxes(detector_for(estimator.folder, estimator.device, detector, precision)))
 
     @property
     def skeleton(self) -> Skeleton:
+        """The keypoints that it finds."""
         return self.estimator.skeleton
 
     def predict(
         self, image: str | Path | np.ndarray, boxes: ArrayLike | None = None, min_size: float | None = None
     ) -> Poses:
-        """The animals in a photo or an RGB array, likeliest first. There may be none.
+        """Find the animals in one image, and their keypoints.
 
         Args:
+            image: A photo's path, or an RGB array.
             boxes: (N, 4) x1, y1, x2, y2. They replace the detector, and give one pose each, in their order.
             min_size: The smallest animal to look for, in pixels across. By default 60, or more past 1080p.
+
+        Returns:
+            The poses, likeliest first. There may be none.
+
+        Raises:
+            AlulaError: If the image cannot be read, or the boxes are not corners.
         """
         pixels = read_image(image) if isinstance(image, str | Path) else to_rgb(np.asarray(image))
         if boxes is None:
-            return as_poses(Search(self.estimator, self.detector, min_size).everywhere(pixels), self.skeleton)
-        checked = check_boxes(boxes)
+            search = Search(self.estimator, self.detector(), Options(min_size=min_size).min_size)
+            return to_poses(search.find_all(pixels), self.skeleton)
+        checked = _checked_boxes(boxes)
         return Poses(*self.estimator.estimate(pixels, checked), checked, self.skeleton)
 
 
@@ -54,24 +75,24 @@ def load(
     flip_test: bool | None = None,
     compile: bool = False,
 ) -> Model:
-    """A bundled model by name, a model's folder, or a Hugging Face ViTPose by its id.
+    """Open a model, to run it on single images.
 
-    `detector` is any transformers detection model, by id or folder. `Estimator` explains the other arguments.
+    Args:
+        name: A bundled model's name, a model's folder, or the hub id of a Hugging Face ViTPose.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        detector: A transformers detection model, by hub id or folder, in place of the model's usual one.
+        precision: "auto", "f32", "half" (bf16 on a CPU, fp16 on a GPU) or "int8".
+        flip_test: Average with the mirror image, at twice the cost. By default the model's card decides.
+        compile: On a GPU, spend a minute or two on faster kernels.
+
+    Raises:
+        AlulaError: If there is no such model, device or precision.
     """
     return Model(Estimator(find_model(name), device, precision, flip_test, compile), detector, precision)
 
 
-def as_poses(sightings: Sequence[Sighting], skeleton: Skeleton) -> Poses:
-    return Poses(
-        np.reshape([sighting.keypoints for sighting in sightings], (-1, len(skeleton), 2)),
-        np.reshape([sighting.confidence for sighting in sightings], (-1, len(skeleton))),
-        np.reshape([sighting.box for sighting in sightings], (-1, 4)),
-        skeleton,
-    )
-
-
-def check_boxes(boxes: ArrayLike) -> np.ndarray:
-    array = np.array(boxes, dtype=float)
+def _checked_boxes(boxes: ArrayLike) -> np.ndarray:
+    array = as_numbers(boxes, "boxes").copy()
     if array.size and (array.ndim > 2 or array.shape[-1:] != (4,)):
         raise AlulaError(f"boxes must have the shape (N, 4), not {array.shape}")
     array = array.reshape(-1, 4)

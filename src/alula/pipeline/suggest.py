@@ -16,11 +16,12 @@ from alula.core.poses import SEEN, Poses
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble
 from alula.formats.output import require_new
+from alula.formats.run.record import is_run_output
 from alula.formats.saving import output_path, save_labels
+from alula.media.discovery import find_footage
 from alula.media.images import read_image
 from alula.media.sources import is_video
 from alula.media.video import read_frames, video_info
-from alula.pipeline.inputs import find_inputs
 
 if TYPE_CHECKING:
     from alula.pipeline.model import Model
@@ -44,7 +45,7 @@ class _Candidate:
 
 
 def suggest_frames(
-    inputs: Iterable[str | Path],
+    inputs: str | Path | Iterable[str | Path],
     out: str | Path,
     count: int = 20,
     model: "str | Path | Model" = "bird",
@@ -52,9 +53,22 @@ def suggest_frames(
     skeleton: str | Path | Skeleton | None = None,
     device: str = "auto",
 ) -> Suggestion:
-    """Write a new "dlc" or "sleap" project of the `count` most varied and uncertain frames of some videos or photos.
+    """Pick the frames most worth labelling, and write them as a project with a model's confident points filled in.
 
-    The model's confident points are filled in. With `skeleton`, the project has those keypoints, matched by name.
+    Args:
+        inputs: Videos, photos, and folders of them.
+        out: A new folder for the project.
+        count: How many frames to pick. They are varied, and favour those where the model is unsure.
+        model: The model that starts the labels: a name, a folder, or what `alula.load` gives.
+        format: "dlc" or "sleap".
+        skeleton: The keypoints to label, if not the model's. They match the model's by name.
+        device: Where the model runs.
+
+    Returns:
+        The project's path, its labels, and why any input was skipped.
+
+    Raises:
+        AlulaError: If `out` already holds something, or no frame can be read.
     """
     if format not in ("dlc", "sleap") or count < 1:
         raise AlulaError(f"suggestions are 1 or more frames for dlc or sleap, not {count} for {format}")
@@ -64,7 +78,8 @@ def suggest_frames(
         from alula.formats.sleap import import_sleap_io
 
         import_sleap_io()  # fail before the work, not after it
-    files = [item.path for item in find_inputs(inputs)]
+    paths = [inputs] if isinstance(inputs, str | Path) else inputs
+    files = [item.path for item in find_footage(paths, ignore=is_run_output).inputs]
     wanted = None if skeleton is None else load_skeleton(skeleton)
     if isinstance(model, str | Path):
         from alula.pipeline.model import load
@@ -133,7 +148,8 @@ def _images(file: Path) -> Iterator[tuple[ImageRef, np.ndarray]]:
         yield ImageRef(file, None, pixels.shape[1], pixels.shape[0], video=file.parent.name), pixels
         return
     for index, time, pixels in read_frames(file):
-        yield ImageRef(file, index, pixels.shape[1], pixels.shape[0], video=file.name, time=time), pixels
+        known_time = None if np.isnan(time) else time
+        yield ImageRef(file, index, pixels.shape[1], pixels.shape[0], video=file.name, time=known_time), pixels
 
 
 def _doubt(poses: Poses) -> float:

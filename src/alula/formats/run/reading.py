@@ -1,6 +1,6 @@
 """Reading the long table, a row a keypoint, into arrays or a data frame."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,18 @@ from alula.core.errors import AlulaError
 from alula.core.poses import NO_TRACK, PLACED_BY_NAMES, SEEN, STATE_NAMES, PlacedBy, Poses, State, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.delimited import is_parquet, read_columns
-from alula.formats.run.rows import NAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS, distinct_texts, numbers, schema, texts
+from alula.formats.run.corrections import DELETED, Corrections
+from alula.formats.run.rows import (
+    FRAME_COLUMNS,
+    KEY_COLUMNS,
+    NAME_COLUMNS,
+    POSE_COLUMNS,
+    REVIEW_COLUMNS,
+    distinct_texts,
+    numbers,
+    schema,
+    texts,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,25 +29,61 @@ if TYPE_CHECKING:
 
 _ESSENTIAL = ("source", "keypoint", "x", "y", "x1")
 _BLANK = -1
+_BOX = ["x1", "y1", "x2", "y2"]
 _VALUES = ["x", "y", "confidence", "x3d", "y3d", "z3d"]
 
 
 def read_table(path: str | Path, columns: Sequence[str] = POSE_COLUMNS) -> "pd.DataFrame":
-    """A whole CSV or Parquet table, with names as they were before escaping."""
-    path = Path(path)
-    batch = read_whole(path, columns)
+    """A whole CSV or Parquet table."""
+    return to_data_frame([read_whole(Path(path), columns)], columns, escaped=not is_parquet(Path(path)))
+
+
+def to_data_frame(batches: Iterable["pa.RecordBatch"], columns: Sequence[str], escaped: bool) -> "pd.DataFrame":
+    """The batches as one table, with names as they were before escaping."""
+    batch = _joined(batches, columns)
     table = batch.to_pandas()
     for name in set(NAME_COLUMNS) & set(columns):
-        table[name] = texts(batch[name], not is_parquet(path))
+        table[name] = texts(batch[name], escaped)
     return table
 
 
 def read_whole(path: Path, columns: Sequence[str]) -> "pa.RecordBatch":
+    return _joined(read_columns(path, schema(columns), [name for name in columns if name in _ESSENTIAL]), columns)
+
+
+def iter_frame_batches(path: Path) -> Iterator["pa.RecordBatch"]:
+    return read_columns(path, schema(FRAME_COLUMNS), KEY_COLUMNS)
+
+
+def corrected_frames(batches: Iterable["pa.RecordBatch"], corrections: Corrections) -> Iterator["pa.RecordBatch"]:
+    """The frames table with corrected tracks. A frame whose animals were all deleted keeps a row without a box."""
     import pyarrow as pa
 
-    layout = schema(columns)
-    empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in layout], schema=layout)
-    return pa.concat_batches([empty, *read_columns(path, layout, [name for name in columns if name in _ESSENTIAL])])
+    for batch in _in_whole_frames(batches):
+        source, frame, track = _keys(batch)
+        track = corrections.renumber(source, frame, track)
+        deleted, starts = track == DELETED, _frame_starts(batch)
+        kept = ~deleted
+        kept[starts[np.logical_and.reduceat(deleted, starts)]] = True
+        columns = {name: batch[name] for name in FRAME_COLUMNS} | {"track": pa.array(track, mask=track < 0)}
+        for name, values in zip(_BOX, numbers(batch.select(_BOX)).T, strict=True):
+            columns[name] = pa.array(values, mask=deleted | np.isnan(values))
+        yield pa.RecordBatch.from_pydict(columns, schema(FRAME_COLUMNS)).filter(kept)
+
+
+def with_boxes(pieces: Iterable[Poses], frames_table: Path) -> Iterator[Poses]:
+    """The poses with their boxes from the frames table, which has the same order and also the empty frames."""
+    rows = (
+        row
+        for batch in (iter_frame_batches(frames_table) if frames_table.is_file() else ())
+        for row in zip(
+            zip(*(key.tolist() for key in _keys(batch)), strict=True), numbers(batch.select(_BOX)), strict=True
+        )
+    )
+    for poses in pieces:
+        for row, key in enumerate(zip(poses.source.tolist(), poses.frame.tolist(), poses.track.tolist(), strict=True)):
+            poses.boxes[row] = next((box for frame_key, box in rows if frame_key == key), np.nan)
+        yield poses
 
 
 def iter_poses(path: Path, skeleton: Skeleton) -> Iterator[Poses]:
@@ -104,3 +151,35 @@ def _codes(batch: "pa.RecordBatch", column: str, names: Sequence[str], path: Pat
             raise AlulaError(f"{path}: the {column} {word!r} is not one of {', '.join(filter(None, names))}")
         codes.append(names.index(word) if word else _BLANK)
     return np.array(codes, int)[places]
+
+
+def _keys(batch: "pa.RecordBatch") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The source, frame and track of each row of a CSV table."""
+    frame, track = numbers(batch.select(["frame", "track"])).T
+    return texts(batch["source"]), np.nan_to_num(frame).astype(int), np.nan_to_num(track, nan=NO_TRACK).astype(int)
+
+
+def _frame_starts(batch: "pa.RecordBatch") -> np.ndarray:
+    """The first row of each frame."""
+    source, frame, _ = _keys(batch)
+    return np.flatnonzero(np.append(True, (source[1:] != source[:-1]) | (frame[1:] != frame[:-1])))
+
+
+def _in_whole_frames(batches: Iterable["pa.RecordBatch"]) -> Iterator["pa.RecordBatch"]:
+    """The same rows, cut so that no frame lies in two batches."""
+    held = _joined([], FRAME_COLUMNS)
+    for batch in filter(len, batches):
+        held = _joined([held, batch], FRAME_COLUMNS)
+        if last_start := int(_frame_starts(held)[-1]):
+            yield held.slice(0, last_start)
+            held = held.slice(last_start)
+    if len(held):
+        yield held
+
+
+def _joined(batches: Iterable["pa.RecordBatch"], columns: Sequence[str]) -> "pa.RecordBatch":
+    import pyarrow as pa
+
+    layout = schema(columns)
+    empty = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in layout], schema=layout)
+    return pa.concat_batches([empty, *batches])

@@ -1,15 +1,18 @@
 """The columns of the poses and frames tables, and writing their rows from arrays."""
 
 import csv
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 import numpy as np
 
-from alula.core.files import atomic_write
-from alula.core.poses import PLACED_BY_NAMES, STATE_NAMES, Poses, State
+from alula.core.poses import NO_TRACK, PLACED_BY_NAMES, STATE_NAMES, FramePoses, Poses, State, Visibility
 from alula.formats.delimited import as_text, from_text, read_columns
+from alula.formats.run.record import TABLES
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -20,6 +23,55 @@ REVIEW_COLUMNS = ("track_name", "placed_by")  # only in a table that holds names
 FRAME_COLUMNS = (*KEY_COLUMNS, "x1", "y1", "x2", "y2")
 NAME_COLUMNS = ("source", "keypoint", "track_name")  # users' text, which is escaped in CSV
 _TYPES = {"frame": "int64", "track": "int64"} | dict.fromkeys((*NAME_COLUMNS, "state", "placed_by"), "string")
+
+
+class Tables:
+    """A folder's two tables, open for appending. Use it in a `with` block."""
+
+    def __init__(self, folder: Path) -> None:
+        with ExitStack() as stack:
+            self.files = [
+                stack.enter_context((folder / name).open("a", encoding="utf-8", newline="")) for name in TABLES
+            ]
+            self._closing = stack.pop_all()
+
+    def append(self, source: str, result: FramePoses) -> None:
+        """Add one frame's rows, rounded to a hundredth of a pixel."""
+        poses_file, frames_file = self.files
+        poses, rows = result.poses, max(len(result.poses), 1)
+        names, frame, time = (
+            np.full(rows, source, object),
+            np.full(rows, result.frame),
+            np.full(rows, round(result.time, 6)),
+        )
+        if not len(poses):
+            write_frames(frames_file, names, frame, time, np.array([NO_TRACK]), np.full((1, 4), np.nan))
+            return
+        write_frames(frames_file, names, frame, time, poses.track, poses.boxes.round(2))
+        rounded = replace(
+            poses,
+            source=names,
+            frame=frame,
+            time=time,
+            keypoints=poses.keypoints.round(2),
+            confidence=poses.confidence.round(4),
+            xyz=poses.xyz.round(2),
+            # Rounding the confidence must not make an inferred point a seen one.
+            visibility=np.where(poses.state == State.INFERRED, Visibility.OCCLUDED, poses.visibility),
+        )
+        write_poses(poses_file, rounded)
+
+    def flush(self, to_disk: bool) -> None:
+        for file in self.files:
+            file.flush()
+            if to_disk:
+                os.fsync(file.fileno())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
 
 
 def schema(columns: Sequence[str]) -> "pa.Schema":
@@ -62,7 +114,7 @@ def csv_to_parquet(source: Path, target: Path, columns: Sequence[str]) -> None:
     import pyarrow.parquet as pq
 
     layout = schema(columns)
-    with atomic_write(target) as temporary, pq.ParquetWriter(temporary, layout, compression="zstd") as writer:
+    with pq.ParquetWriter(target, layout, compression="zstd") as writer:
         for batch in read_columns(source, layout, KEY_COLUMNS):
             plain = [pa.array(texts(batch[n]), pa.string()) if n in NAME_COLUMNS else batch[n] for n in columns]
             writer.write_batch(pa.RecordBatch.from_arrays(plain, schema=layout))

@@ -9,8 +9,8 @@ from alula.media.images import resize
 _CELLS = 15  # across an animal
 
 
-def busy_spots(image: np.ndarray, size: float) -> np.ndarray:
-    """(N, 4) boxes around spots `size` pixels across with more detail than their surroundings, the plainest first."""
+def high_contrast_boxes(image: np.ndarray, size: float) -> np.ndarray:
+    """(N, 4) boxes around spots `size` pixels across with more detail than their surroundings, the strongest first."""
     shape = np.array(image.shape[1::-1])
     width, height = np.maximum(shape * _CELLS // size, 1).astype(int).tolist()
     colours = cv2.cvtColor(resize(image, (width, height)), cv2.COLOR_RGB2Lab).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Following animals through a video: tracklets, identities, when to detect, and smoothing."""

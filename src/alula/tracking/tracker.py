@@ -1,0 +1,155 @@
+"""Tracklets from a video: the pose network follows each animal, and the detector looks only where there is a reason.
+
+Every decision depends on the frames alone, never on the clock, so the same video always gives the same result.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from alula.core.poses import FramePoses
+from alula.detection.instances import GOOD_QUALITY, PLAUSIBLE_QUALITY, Instance, colours_under, is_duplicate, to_poses
+from alula.detection.search import Search
+from alula.media.video import Frame
+from alula.tracking.assignment import cheapest_pairs
+from alula.tracking.schedule import DetectionSchedule
+from alula.tracking.settings import TrackingSettings, in_frames
+from alula.tracking.tracklet import Tracklet
+
+_MIN_HELD_FRAMES, _MAX_HELD_BYTES = 9, 250_000_000  # of past frames, for following a new animal backwards
+_MIN_SURE_FRAMES = 3  # a tracklet with fewer is a false alarm, unless its pose is good
+_MAX_DISTANCE = 1.0  # body sizes between an expected pose and a detection of it
+_UNKNOWN_SPEED_FACTOR = 3  # by which that grows for an animal that has been seen only once
+_MAX_OVERHANG = 0.1  # of its size, by which an animal may reach past its crop
+
+
+class _HeldFrame(NamedTuple):
+    frame: Frame
+    instances: list[Instance]
+
+
+def track(frames: Iterable[Frame], search: Search, settings: TrackingSettings, fps: float) -> Iterator[FramePoses]:
+    """The poses in each frame, with their colours. Their `track` is the number of their tracklet."""
+    tracker = None
+    for frame in frames:
+        tracker = tracker or _Tracker(search, frame.image, settings, fps)
+        tracker.step(frame)
+        yield from tracker.release(keep=tracker.capacity)
+    if tracker:
+        yield from tracker.release(keep=0)
+
+
+class _Tracker:
+    def __init__(self, search: Search, image: np.ndarray, settings: TrackingSettings, fps: float) -> None:
+        affordable = _MAX_HELD_BYTES // image.nbytes
+        self.capacity = max(min(in_frames(settings.look_ahead_s, fps), affordable), _MIN_HELD_FRAMES)
+        self._search, self._fps = search, fps
+        self._schedule = None if search.detects_every_frame else DetectionSchedule(search, image, settings, fps)
+        self._held: deque[_HeldFrame] = deque()
+        self._active: list[Tracklet] = []
+        self._numbers = count()
+
+    def step(self, frame: Frame) -> None:
+        image = frame.image
+        if self._schedule is None:
+            detections = self._search.find_all(image)
+            matched = self._match(detections, {})
+            followed = self._follow(image, [each for each in self._active if each not in matched])
+        else:
+            followed = self._follow(image, self._active)
+            detections = self._schedule.detect(image, frame.index, self._active, followed)
+            matched = self._match(detections, followed)
+        kept = _one_tracklet_per_animal(followed | matched)
+        for tracklet in self._active:
+            if tracklet not in kept:
+                self._end(tracklet, frame.index)
+                continue
+            tracklet.advance(kept[tracklet])
+            if tracklet in matched:
+                tracklet.mark_detected(kept[tracklet], frame.index)
+        self._active = list(kept)
+        for instance in detections:
+            if instance not in matched.values() and not is_duplicate(instance, (each.last for each in self._active)):
+                self._begin(instance, frame.index)
+        instances = [tracklet.last for tracklet in self._active]
+        for tracklet in self._active:
+            tracklet.update_crowding(instances)
+        self._held.append(_HeldFrame(frame, instances))
+
+    def release(self, keep: int) -> Iterator[FramePoses]:
+        """The frames that are too old to change any more."""
+        while len(self._held) > keep:
+            frame, instances = self._held.popleft()
+            poses = to_poses(instances, self._search.skeleton)
+            yield FramePoses(frame.index, frame.time, poses, colours_under(poses, frame.image))
+
+    def _follow(self, image: np.ndarray, tracklets: list[Tracklet]) -> dict[Tracklet, Instance]:
+        """The tracklets whose animals are where they were expected, or close by."""
+        followed = {}
+        expected = np.reshape([tracklet.expected_box() for tracklet in tracklets], (-1, 4))
+        for tracklet, instance in zip(tracklets, self._search.estimate(image, expected), strict=True):
+            box = tracklet.box_for(instance)
+            overhang = max(*(instance.box[:2] - box[:2]), *(box[2:] - instance.box[2:]))
+            if overhang > _MAX_OVERHANG * instance.size:  # the crop may have cut it off
+                [instance] = self._search.estimate(image, box[None])
+                box = tracklet.box_for(instance)
+            if self._search.covers(image, box) and tracklet.accepts(instance):
+                followed[tracklet] = replace(instance, box=box)
+        return followed
+
+    def _match(self, detections: list[Instance], followed: dict[Tracklet, Instance]) -> dict[Tracklet, Instance]:
+        """The detection of each tracklet that has one. A tracklet that was followed takes only its own animal."""
+
+        def cost(tracklet: Tracklet, detection: Instance) -> float:
+            own = followed.get(tracklet)
+            if own is not None and is_duplicate(own, [detection]):
+                return 0.0
+            if own is not None and own.quality >= PLAUSIBLE_QUALITY:
+                return np.inf
+            return tracklet.distance_to(detection) / (1 if tracklet.length > 1 else _UNKNOWN_SPEED_FACTOR)
+
+        costs = np.array([[cost(tracklet, detection) for detection in detections] for tracklet in self._active])
+        return {self._active[row]: detections[column] for row, column in cheapest_pairs(costs, _MAX_DISTANCE)}
+
+    def _begin(self, instance: Instance, frame: int) -> None:
+        """Start a tracklet, and follow it back through the held frames to where the animal came into view."""
+        tracklet = Tracklet(next(self._numbers), instance, frame, self._fps)
+        backwards = Tracklet(tracklet.number, instance, frame, self._fps)
+        for held in reversed(self._held):
+            earlier = self._follow(held.frame.image, [backwards]).get(backwards)
+            if earlier is None or is_duplicate(earlier, held.instances):
+                break
+            backwards.advance(earlier)
+            if backwards.doubtful:
+                break
+            held.instances.append(earlier)
+            if backwards.length == 2:
+                tracklet.velocity = -backwards.velocity
+        tracklet.length = backwards.length
+        self._active.append(tracklet)
+
+    def _end(self, tracklet: Tracklet, frame: int) -> None:
+        """Take back the frames in which it may have been following nothing."""
+        sure_frames = tracklet.length - len(tracklet.doubtful)
+        false_alarm = sure_frames < _MIN_SURE_FRAMES and tracklet.best_quality < GOOD_QUALITY
+        for held in self._held:
+            held.instances[:] = [
+                instance
+                for instance in held.instances
+                if not (instance.track == tracklet.number and (false_alarm or instance in tracklet.doubtful))
+            ]
+        if not false_alarm and self._schedule:
+            self._schedule.watch_for(tracklet, frame)
+
+
+def _one_tracklet_per_animal(poses: dict[Tracklet, Instance]) -> dict[Tracklet, Instance]:
+    """Where two tracklets have landed on one animal, it stays with the one that expected it there."""
+    kept: dict[Tracklet, Instance] = {}
+    for tracklet in sorted(poses, key=lambda each: each.distance_to(poses[each])):
+        if not is_duplicate(poses[tracklet], kept.values()):
+            kept[tracklet] = poses[tracklet]
+    return kept
