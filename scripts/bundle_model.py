@@ -8,6 +8,7 @@ import alula
 from alula.core.skeleton import BUNDLED_MODELS
 from alula.runtime.card import WEIGHTS, read_card, write_card
 from alula.runtime.estimator import Estimator
+from alula.runtime.migration import complete_folder
 from alula.training.finish import record_scores
 
 
@@ -25,6 +26,7 @@ def main() -> None:
         card.preprocessing = card.preprocessing.model_copy(update={"padding": arguments.padding})
     write_card(card, folder)
     shutil.copyfile(arguments.trained / WEIGHTS, folder / WEIGHTS)
+    complete_folder(folder)
     if arguments.int8:
         print(alula.calibrate(folder, arguments.int8, arguments.val[0]))
     estimator = Estimator(folder, "cpu")

@@ -11,7 +11,7 @@ import alula
 from alula.media.images import resize
 from alula.media.sources import load_images
 from alula.nn.int8 import measure_ranges
-from alula.runtime.detector import DEFAULT_DETECTOR, DEFAULT_RANGES, scaled_size
+from alula.runtime.detector import DEFAULT_DETECTOR, DEFAULT_PIN, DEFAULT_RANGES, scaled_size
 from alula.runtime.hub import fetch
 from alula.runtime.pytorch.hub_detector import HubDetectorGraph
 
@@ -30,7 +30,7 @@ def photos(files: list[Path]) -> Iterator[np.ndarray]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("labels", type=Path, nargs="+")
-    graph = HubDetectorGraph(fetch(DEFAULT_DETECTOR, ""), 0, {})
+    graph = HubDetectorGraph(fetch(DEFAULT_DETECTOR, "", DEFAULT_PIN), {})
     ranges = measure_ranges(graph, graph.net, photos(parser.parse_args().labels))
     lines = (f" {json.dumps(name)}: {json.dumps(ends)}" for name, ends in ranges.items())
     DEFAULT_RANGES.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")

@@ -1,6 +1,7 @@
 """What every architecture promises."""
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 
@@ -11,6 +12,8 @@ from alula.runtime.card import Card
 from alula.runtime.estimator import Estimator
 from alula.runtime.pytorch.graphs import pose_graph
 from alula.runtime.pytorch.weights import build_network, load_network, save_model
+
+onnxruntime.disable_telemetry_events()
 
 # Repeats of the same layers only add compile time. test_sizes.py holds these at their full depth.
 SHALLOW = {"modules": [1, 1, 2]}
@@ -54,6 +57,11 @@ def test_trains_saves_and_compiles(name, tmp_path, monkeypatch):
     tolerance = 1e-4 * np.abs(eager).max()
     np.testing.assert_allclose(again, eager, rtol=0, atol=tolerance)
     np.testing.assert_allclose(Estimator(tmp_path, "cpu", "f32").heatmaps(image, boxes), eager, rtol=0, atol=tolerance)
+    # Another runtime follows the graph's pointers into the weights, and takes any number of crops.
+    session = onnxruntime.InferenceSession(tmp_path / "model.graph.onnx")
+    keypoints, maps = session.run(["keypoints", "heatmaps"], {"crops": crops.numpy()[[0, 1, 0]]})
+    np.testing.assert_allclose(maps, eager[[0, 1, 0]], rtol=0, atol=tolerance)
+    assert keypoints.shape == (3, 17, 2)
     (tmp_path / "model.safetensors").unlink()
 
 

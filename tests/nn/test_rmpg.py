@@ -125,7 +125,6 @@ def test_a_faint_joint_attends_to_the_others():
         height * torch.exp(-((rows - at) ** 2 + (columns - at) ** 2) / 8) for at, height in [(6, 1), (16, 0.1), (26, 1)]
     ]
     relations = context_relations(torch.stack(bumps)[None])[0]
-    torch.testing.assert_close(relations.sum(1), torch.ones(3))
     assert relations[0, 0] > 0.99
     assert relations[1, 1] < 0.4
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 
 from alula import AlulaError
 from alula.core.boxes import box_iou
@@ -85,3 +86,19 @@ def test_provenance_names_what_runs(other_detector):
             "1d5f47bd",
             "830f5e2e",
         )
+
+
+def test_a_detr_saved_by_transformers_5_loads_without_timm(tmp_path, stills):
+    """Its config nests the backbone, and its tensors have the names that transformers 5 gives them in memory."""
+    original = HubDetector(DEFAULT_DETECTOR, "bird", "cpu", "f32")
+    transformers.DetrConfig.from_pretrained(original._folder).save_pretrained(tmp_path)
+    assert json.loads((tmp_path / "config.json").read_text())["backbone_config"]["model_type"] == "timm_backbone"
+    tensors = load_file(original._weights)
+    renamed = {name.replace("conv_encoder.", "").replace("out_proj", "o_proj"): tensors[name] for name in tensors}
+    save_file(renamed, tmp_path / "model.safetensors")
+    verbosity = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
+    image = torch.tensor(read_image(stills.with_name("00000.webp"))[None])
+    with torch.no_grad():
+        saved = HubDetector(str(tmp_path), "bird", "cpu")._torch_graph()
+        torch.testing.assert_close(saved(image), original._torch_graph()(image))
+    assert (transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()) == verbosity

@@ -24,6 +24,13 @@ from alula.runtime.quiet_openvino import ov
 from alula.runtime.runners import Plan, torch_runner
 
 BIRD = find_model("bird")
+# PCK@0.05 and PCK@0.1 on every sixth animal of each model's validation file, in f32.
+SAMPLE_SCORES = {
+    "bird": (0.9053, 0.9767),
+    "bird-gated-hrnet": (0.8364, 0.9460),
+    "bird-large": (0.9329, 0.9903),
+    "person": (0.6559, 0.8503),
+}
 RUN = """
 import json, sys, numpy, alula
 model = alula.load("bird", device="cpu", precision=sys.argv[2])
@@ -56,7 +63,10 @@ def test_bundled_models_score_what_their_cards_say(name, shared_data):
     estimator = Estimator(find_model(name), "cpu")
     file, scores = next(iter(estimator.card.scores.items()))
     labels = alula.load_labels(next(shared_data.rglob(file)), estimator.skeleton).select(slice(None, None, 6))
-    assert score_keypoints(labels, *estimator.estimate_labelled(labels))["pck@0.1"] > scores["pck@0.1"] - 0.04
+    found = score_keypoints(labels, *estimator.estimate_labelled(labels))
+    for measure, on_the_sample in zip(("pck@0.05", "pck@0.1"), SAMPLE_SCORES[name], strict=True):
+        assert 1 - found[measure] < 1.2 * (1 - on_the_sample), f"a fifth more misses at {measure}"
+    assert abs(found["pck@0.1"] - scores["pck@0.1"]) < 0.03
 
 
 def test_bundled_models_carry_todays_skeletons_and_fit_their_budget():
@@ -97,7 +107,7 @@ def test_the_flip_test_is_symmetric(bird):
 def test_the_gpu_code_gives_the_same_keypoints(bird, device):
     image, box, expected = bird
     estimator = Estimator(BIRD, device, "f32" if device == "cpu" else "auto")
-    estimator._poses = torch_runner(Plan(BIRD, estimator.card, estimator.precision, False, True), device, False)
+    estimator._poses = torch_runner(Plan(BIRD, estimator.card, estimator.precision, False), True, device, False)
     assert distance(estimator.estimate(image, np.repeat(box, 3, 0))[0], expected) < 0.2
 
 
@@ -137,7 +147,7 @@ def test_the_cache_survives_two_processes_and_a_warm_run_is_lean(stills, tmp_pat
         first, second = pool.map(lambda _: in_a_process(stills, ALULA_CACHE=str(tmp_path)), range(2))
     warm = in_a_process(stills, ALULA_CACHE=str(tmp_path))
     assert first[1] == second[1] == warm[1]
-    assert "torch" in first[3] + second[3] and "torch" not in warm[3]
+    assert "onnx" in first[3] + second[3] and "onnx" not in warm[3] and "torch" not in first[3] + second[3]
     assert not [name for name in first[3] + warm[3] if name.startswith("openvino_telemetry")]
 
 
@@ -151,7 +161,8 @@ def test_a_cpu_without_bf16_or_vnni_is_still_right(stills, precision):
 
 
 def test_int8_weights_cannot_overflow_without_vnni(tmp_path):
-    alula.export("bird", tmp_path / "bird.xml", int8=True)
+    alula.export("bird", tmp_path / "bird.xml")
+    alula.export("bird", tmp_path / "bird.xml", int8=True)  # its own files may be replaced
     rounders = [
         node for node in ov.Core().read_model(tmp_path / "bird.xml").get_ops() if node.get_type_name() == "FakeQuantize"
     ]
@@ -165,7 +176,7 @@ def test_int8_weights_cannot_overflow_without_vnni(tmp_path):
 def test_the_flip_test_is_the_same_on_both_runtimes(bird):
     image, box, expected = bird
     split, joined, boxes = (*(Estimator(BIRD, "cpu", "f32", True) for _ in range(2)), box + np.arange(5)[:, None] / 10)
-    joined._poses = torch_runner(Plan(BIRD, joined.card, "f32", True, True), "cpu", False)
+    joined._poses = torch_runner(Plan(BIRD, joined.card, "f32", True), True, "cpu", False)
     sure = np.isfinite(expected[0, :, 0])
     np.testing.assert_allclose(
         split.estimate(image, boxes)[0][:, sure], joined.estimate(image, boxes)[0][:, sure], atol=0.2
@@ -188,6 +199,24 @@ def test_a_damaged_cache_entry_counts_as_absent(tmp_path, monkeypatch):
     for damaged in (entry.read_bytes()[:100], b"x" + entry.read_bytes()[1:], b""):
         entry.write_bytes(damaged)
         assert cache.read_entry(["key"]) is None
+
+
+def test_a_cache_that_cannot_be_written_does_not_end_a_run(bird, tmp_path, monkeypatch, caplog):
+    image, box, expected = bird
+    (tmp_path / "cache").write_text("a file, where a folder should be")
+    monkeypatch.setenv("ALULA_CACHE", str(tmp_path / "cache"))
+    assert distance(Estimator(BIRD, "cpu", "f32").estimate(image, box)[0], expected) < 0.02
+    assert caplog.text.count("Set ALULA_CACHE") == 1
+
+
+@pytest.mark.parametrize(
+    ("out", "mine"), [("a.xml", "a.xml"), ("a.xml", "a.bin"), ("a.onnx", "a.onnx"), ("a.onnx", "a.onnx.json")]
+)
+def test_an_export_replaces_no_file_of_the_users(tmp_path, out, mine):
+    (tmp_path / mine).write_text("mine")
+    with pytest.raises(alula.AlulaError, match=f"{mine}: was not written by Alula"):
+        alula.export("bird", tmp_path / out)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {mine: "mine"}
 
 
 def test_int8_is_no_default_on_too_few_points(stills, tmp_path):

@@ -16,9 +16,11 @@ def is_installed(package: str) -> bool:
     return find_spec(package) is not None
 
 
-def require_train_extra(purpose: str, *packages: str) -> None:
-    """Raise unless PyTorch, and any further `packages` of the extra, are installed. `purpose` opens the message."""
+def require_train_extra(purpose: str, *packages: str, then: str = "") -> None:
+    """Raise unless PyTorch, and any further `packages` of the extra, are installed.
+
+    `purpose` opens the message, and `then` closes it.
+    """
     if missing := [package for package in ("torch", *packages) if not is_installed(package)]:
-        raise MissingExtraError(
-            f"{purpose} needs Alula's train extra (missing: {', '.join(missing)}). To install it, {INSTALL_TRAIN}"
-        )
+        message = f"{purpose} needs Alula's train extra (missing: {', '.join(missing)}). To install it, {INSTALL_TRAIN}"
+        raise MissingExtraError(f"{message}. {then}" if then else message)

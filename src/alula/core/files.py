@@ -3,15 +3,28 @@
 import hashlib
 import os
 import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 
 def cache_dir() -> Path:
-    """The folder for compiled models and other things that can be made again."""
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "alula"
-    return Path(os.environ.get("ALULA_CACHE") or default)
+    """The folder for compiled models and other things that can be made again. It may not be writable."""
+    return Path(os.environ.get("ALULA_CACHE") or user_cache_path("alula", appauthor=False))
+
+
+def scratch_dir() -> Path:
+    """A private folder that lasts as long as this process, for what the cache cannot take."""
+    return Path(_scratch().name)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="alula-", ignore_cleanup_errors=True)
 
 
 def file_digest(path: Path) -> str:

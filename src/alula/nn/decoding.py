@@ -24,7 +24,7 @@ def decode_softmax(maps: Tensor) -> tuple[Tensor, Tensor]:
     side = max(height, width)
     columns = torch.arange(width, dtype=maps.dtype, device=maps.device)
     rows = torch.arange(height, dtype=maps.dtype, device=maps.device)
-    mass = maps.flatten(2).softmax(-1).unflatten(2, (height, width))
+    mass = maps.flatten(2).softmax(-1).reshape_as(maps)
     x = mass.amax(2).argmax(-1, keepdim=True).to(maps.dtype)
     y = mass.amax(3).argmax(-1, keepdim=True).to(maps.dtype)
 
@@ -33,8 +33,8 @@ def decode_softmax(maps: Tensor) -> tuple[Tensor, Tensor]:
     for _ in range(2):
         near = (
             mass
-            * ((columns - x).square() * sharpness).exp()[:, :, None]
-            * ((rows - y).square() * sharpness).exp()[..., None]
+            * ((columns - x).pow(2) * sharpness).exp()[:, :, None]
+            * ((rows - y).pow(2) * sharpness).exp()[..., None]
         )
         by_column, by_row = near.sum(2), near.sum(3)
         total = by_row.sum(-1, keepdim=True) + 1e-12

@@ -26,38 +26,36 @@ class Normalise(nn.Module):
         return images.float() * self.scale + self.shift
 
 
-class FlipAverage(nn.Module):
-    """The mean of (2N, K, h, w) maps: those of N crops, then those of their mirror images."""
+class Unmirror(nn.Module):
+    """The (N, K, h, w) maps of mirrored crops, as they would lie over the crops themselves."""
 
-    order: Tensor
+    flip_order: Tensor
 
     def __init__(self, spec: Preprocessing, flip_order: list[int]) -> None:
         super().__init__()
         self.shifted = spec.alignment == "mmpose"  # its cells sit at the left of their pixels, so a mirror moves them
-        self.register_buffer("order", torch.tensor(flip_order), persistent=False)
+        self.register_buffer("flip_order", torch.tensor(flip_order))
 
-    def forward(self, both: Tensor) -> Tensor:
-        maps, mirrored = both.unflatten(0, (2, -1)).unbind()
-        mirrored = mirrored.flip(3).index_select(1, self.order)
-        if self.shifted:
-            mirrored = torch.cat([mirrored[..., :1], mirrored[..., :-1]], 3)
-        return (maps + mirrored) / 2
+    def forward(self, mirrored: Tensor) -> Tensor:
+        maps = mirrored.flip(3).index_select(1, self.flip_order)
+        return torch.cat([maps[..., :1], maps[..., :-1]], 3) if self.shifted else maps
 
 
 class HeatmapGraph(nn.Module):
-    """(N, H, W, 3) RGB crops to (N, K, h, w) maps. With `average`, the mean of those and the mirror image's."""
+    """(N, H, W, 3) RGB crops to (N, K, h, w) maps. With `unmirror`, the mean of those and the mirror image's."""
 
-    def __init__(self, net: nn.Module, spec: Preprocessing, average: FlipAverage | None = None) -> None:
+    def __init__(self, net: nn.Module, spec: Preprocessing, unmirror: Unmirror | None = None) -> None:
         super().__init__()
         self.net = net
         self.normalise = Normalise(spec.mean, spec.std)
-        self.average = average
+        self.unmirror = unmirror
 
     def forward(self, crops: Tensor) -> Tensor:
         images = self.normalise(crops.permute(0, 3, 1, 2))
-        if self.average is None:
+        if self.unmirror is None:
             return self.net(images).float()
-        return self.average(self.net(torch.cat([images, images.flip(3)])).float())
+        both, count = self.net(torch.cat([images, images.flip(3)])).float(), images.shape[0]
+        return (both[:count] + self.unmirror(both[count:])) / 2
 
 
 class Decoder(nn.Module):
@@ -81,3 +79,21 @@ class PoseGraph(nn.Sequential):
         super().__init__()
         self.heatmaps = heatmaps
         self.decoder = decoder
+
+
+class PortableGraph(nn.Module):
+    """What a model folder's ONNX file holds: crops to keypoints, confidences, maps, and the maps unmirrored.
+
+    A runtime takes the part that it needs, so this one graph also serves the flip test and other averages of maps.
+    """
+
+    def __init__(self, net: nn.Module, spec: Preprocessing, decoder: str, flip_order: list[int]) -> None:
+        super().__init__()
+        self.heatmaps = HeatmapGraph(net, spec)
+        self.decoder = Decoder(spec, decoder)
+        self.unmirror = Unmirror(spec, flip_order)
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        maps = self.heatmaps(crops)
+        # The copy keeps `maps` the one way into the decoder: the tracer renames a tensor at each idle `.float()`.
+        return *self.decoder(maps.clone()), maps, self.unmirror(maps)

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from alula.nn.hrnet import Exchange, HRNet
-from alula.nn.layers import conv_bn
+from alula.nn.layers import conv_bn, split_heads
 from alula.nn.vit import BranchScale
 
 _WINDOW = 7
@@ -37,9 +37,7 @@ class WindowAttention(nn.Module):
 
         x = F.pad(x, (0, 0, left, wide - left, top, tall - top))
         windows = x.reshape(-1, _WINDOW, columns, _WINDOW * channels).transpose(1, 2).reshape(-1, _WINDOW**2, channels)
-        query, key, value = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in self.qkv(windows).chunk(3, -1)
-        )
+        query, key, value = split_heads(self.qkv(windows), self.heads)
         bias = self.relative_position_bias_table.T[None, :, self.offsets].to(query.dtype).contiguous()
         windows = self.proj(F.scaled_dot_product_attention(query, key, value, bias).transpose(1, 2).flatten(2))
         x = windows.reshape(-1, columns, _WINDOW, _WINDOW * channels).transpose(1, 2)

@@ -1,5 +1,7 @@
 """Small layers that several networks share."""
 
+from collections.abc import Sequence
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -24,6 +26,18 @@ def enlarge(x: Tensor, like: Tensor, mode: str = "nearest") -> Tensor:
     return F.interpolate(x, size=like.shape[-2:], mode=mode)
 
 
+def split_axis(x: Tensor, axis: int, sizes: Sequence[int]) -> Tensor:
+    """`Tensor.unflatten` for any axis but the first. That method would fix the batch size in a traced graph."""
+    shape = [int(size) for size in (*x.shape[1:axis], *sizes, *x.shape[axis + 1 :])]
+    return x.reshape(-1, *shape)
+
+
+def split_heads(qkv: Tensor, heads: int) -> list[Tensor]:
+    """(N, L, 3C) tokens to an attention's query, key and value, each (N, heads, L, C / heads)."""
+    width = int(qkv.shape[2]) // 3
+    return [split_axis(part, 2, (heads, width // heads)).transpose(1, 2) for part in qkv.split(width, 2)]
+
+
 class ChannelNorm(nn.LayerNorm):
     """Layer normalisation over the channels of each pixel of an (N, C, H, W) map."""
 
@@ -33,4 +47,4 @@ class ChannelNorm(nn.LayerNorm):
     def forward(self, x: Tensor) -> Tensor:
         # OpenVINO makes nothing of this transposition, but would really carry out a permutation of four axes.
         tokens = super().forward(x.flatten(2).transpose(1, 2))
-        return tokens.unflatten(1, [int(side) for side in x.shape[2:]]).permute(0, 3, 1, 2)
+        return split_axis(tokens, 1, x.shape[2:]).permute(0, 3, 1, 2)

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from alula.core.errors import AlulaError
+from alula.nn.layers import split_axis
 
 _MODES = ("channel", "spatial")
 _MOST_FUSED = 8192  # tokens, past which OpenVINO's fused attention outgrows a core's cache
@@ -108,8 +109,8 @@ class RMPG(nn.Module):
         children = self.root.descend(tokens)
         tokens = tokens + self.root.compose(children)
         tokens = tokens + self.mlp(tokens)
-        size = [int(side) for side in x.shape[2:]]
-        return tokens.unflatten(1, size).permute(0, 3, 1, 2), children.unflatten(1, size).permute(0, 3, 1, 2)
+        refined, apart = (split_axis(each, 1, x.shape[2:]).permute(0, 3, 1, 2) for each in (tokens, children))
+        return refined, apart
 
     def forward(self, x: Tensor) -> Tensor:
         return self.refine(x)[0]

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from alula.nn.layers import split_axis, split_heads
+
 
 class Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
@@ -13,9 +15,7 @@ class Attention(nn.Module):
         self.proj = nn.Linear(width, width)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in self.qkv(tokens).chunk(3, -1)
-        )
+        query, key, value = split_heads(self.qkv(tokens), self.heads)
         return self.proj(F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2))
 
 
@@ -95,4 +95,4 @@ class ViT(nn.Module):
             tokens = self.blocks(tokens)
         else:
             tokens = self.blocks(torch.cat([self.cls_token.expand(tokens.shape[0], -1, -1), tokens], 1))[:, 1:]
-        return self.norm(tokens).transpose(1, 2).unflatten(2, self.grid)
+        return split_axis(self.norm(tokens).transpose(1, 2), 2, self.grid)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
-from alula.core.crops import Preprocessing, cell_geometry, crop_transforms, to_crop, to_image
+from alula.core.crops import Preprocessing, crop_transforms
 from alula.core.labels import Labels
 from alula.core.threads import prefetch
 from alula.formats.assemble import assemble
@@ -11,8 +10,6 @@ from alula.media.sources import load_animals, load_images
 from alula.metrics.oks import rescore, suppress
 from alula.pipeline.model import Model
 from alula.runtime.estimator import Estimator
-
-SIX_SCALES = np.array([1.0, 0.8, 0.9, 1.1, 1.2, 1.3])  # the first is the grid on which all are averaged
 
 
 def estimate_boxes(estimator: Estimator, boxed: Labels, six_scales: bool = False) -> Labels:
@@ -48,25 +45,9 @@ def without_duplicates(poses: Labels, spec: Preprocessing) -> Labels:
 
 
 def _at_six_scales(estimator: Estimator, boxed: Labels) -> tuple[np.ndarray, np.ndarray]:
-    """Average the heatmaps of six sizes of each box in the image's coordinates, and decode that once."""
-    import torch
-
-    from alula.nn.graph import DECODERS
-
-    spec, decode = estimator.card.preprocessing, DECODERS[estimator.card.decoder]
     keypoints = np.empty((len(boxed), len(estimator.skeleton), 2))
     confidence = np.empty(keypoints.shape[:2])
-    given = boxed.filled_boxes()
-    for row, image in ((row, image) for rows, image in prefetch(load_animals(boxed), 2) for row in rows):
-        boxes = boxes_from(box_centres(given[row]), box_sizes(given[row]) * SIX_SCALES[:, None])
-        maps, transforms = estimator.heatmaps(image, boxes), crop_transforms(boxes, spec)
-        height, width = maps.shape[2:]
-        stride, offset = map(np.array, cell_geometry(spec, width, height))
-        cells = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).reshape(1, -1, 2)
-        sources = (to_crop(to_image(cells * stride + offset, transforms[:1]), transforms) - offset) / stride
-        grid = torch.from_numpy((2 * sources + 1) / [width, height] - 1).float().unflatten(1, (height, width))
-        moved = torch.nn.functional.grid_sample(torch.tensor(maps), grid, padding_mode="border", align_corners=False)
-        covered = (grid.abs() <= 1).all(-1)[:, None]
-        peaks, scores = decode((moved * covered).sum(0, keepdim=True) / covered.sum(0))
-        keypoints[row], confidence[row] = to_image(peaks.numpy() * stride + offset, transforms[:1])[0], scores[0]
-    return keypoints, confidence.clip(0, 1)
+    boxes = boxed.filled_boxes()
+    for rows, image in prefetch(load_animals(boxed), 2):
+        keypoints[rows], confidence[rows] = estimator.estimate_at_six_scales(image, boxes[rows])
+    return keypoints, confidence

@@ -1,10 +1,12 @@
-"""The disk cache of compiled graphs. An entry is checked before use, and a damaged one counts as absent."""
+"""The disk cache of compiled graphs. A damaged entry counts as absent, and one that cannot be written is let go."""
 
 import hashlib
 import json
+import logging
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from alula.core.files import atomic_write, cache_dir, file_digest
 
 MAX_BYTES = 3_000_000_000
 _QUICK_TO_DIGEST = 32_000_000  # bytes
+
+log = logging.getLogger(__name__)
 
 
 def fingerprint(*files: Path) -> str:
@@ -40,21 +44,29 @@ def weights_digest(path: Path) -> str:
 def read_entry(key: Sequence[Any]) -> np.ndarray | None:
     try:
         entry = np.fromfile(_path(key), np.uint8)
-    except FileNotFoundError:
+    except OSError:
         return None
     return entry[:-4] if entry.size > 4 and entry[-4:].tobytes() == _checksum(entry[:-4]) else None
 
 
 def write_entry(key: Sequence[Any], data: np.ndarray) -> None:
     path = _path(key)
-    with atomic_write(path) as temporary, temporary.open("wb") as file:
-        file.writelines([data.data, _checksum(data)])
+    try:
+        with atomic_write(path) as temporary, temporary.open("wb") as file:
+            file.writelines([data.data, _checksum(data)])
+    except OSError as error:
+        _warn_once(cache_dir(), error.strerror)
     with suppress(OSError):  # another process may be trimming too
         total = 0
         for entry in sorted(path.parent.iterdir(), key=lambda entry: -entry.stat().st_mtime):
             total += entry.stat().st_size
             if total > MAX_BYTES:
                 entry.unlink()
+
+
+@cache
+def _warn_once(folder: Path, cause: str) -> None:
+    log.warning("%s: cannot be written (%s), so each start is slow. Set ALULA_CACHE to another folder", folder, cause)
 
 
 def _path(key: Sequence[Any]) -> Path:

@@ -16,6 +16,7 @@ from alula.core.skeleton import CARD, Skeleton
 FORMAT_VERSION = 1
 WEIGHTS, GRAPH = "model.safetensors", "model.graph.onnx"
 FINDER, FINDER_GRAPH = "finder.safetensors", "finder.graph.onnx"
+SCALE_SUFFIX = ":scale"  # in 8-bit storage, the tensor NAME is integers to multiply by NAME:scale
 
 
 class FinderSpec(BaseModel):

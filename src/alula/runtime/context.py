@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from alula.core.extras import require_train_extra
+
+require_train_extra("Plotting context relations")
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike

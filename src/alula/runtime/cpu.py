@@ -3,32 +3,28 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
-from alula.runtime.cache import fingerprint, read_entry, write_entry
+from alula.core.errors import AlulaError
+from alula.runtime.cache import read_entry, write_entry
+from alula.runtime.graph_file import Graph
+from alula.runtime.int8 import Ranges
 from alula.runtime.quiet_openvino import ov
 
 Outputs = tuple[np.ndarray, ...]
 
-_PACKAGE = Path(__file__).parents[1]
+_CONVERSION = 1  # part of each cache key: raise it when `conversion` or `int8` come to give another model
 
 
 @cache
 def _core() -> Any:
     return ov.Core()
-
-
-@cache
-def _code() -> str:
-    """A digest of all source that can shape a graph."""
-    return fingerprint(*sorted([*_PACKAGE.glob("nn/*.py"), *_PACKAGE.glob("runtime/*.py"), _PACKAGE / "core/crops.py"]))
 
 
 def cpu_name() -> str:
@@ -50,28 +46,43 @@ def _caps() -> list[str]:
 
 
 class CpuGraph:
-    """A compiled graph for input of one `shape`, in which -1 marks what may vary. Safe to call from several threads.
+    """The part of a graph that gives `outputs`, compiled or taken from the cache. Safe to call from several threads.
 
-    `build` makes the PyTorch graph. It runs only when the cache has nothing for `key` with this code, CPU and runtime.
+    Args:
+        shape: That of the input, with -1 for what may vary.
+        half: Compute in bf16, if the CPU has it.
+        int8_ranges: The layers to run in int8.
+        start: An output of the graph to take as the input, in place of the image.
     """
 
     def __init__(
-        self, key: Sequence[Any], build: Callable[[], Any], shape: Sequence[int], half: bool, dtype: str = "uint8"
+        self,
+        graph: Graph,
+        outputs: Sequence[str],
+        shape: Sequence[int],
+        half: bool = False,
+        int8_ranges: Ranges | None = None,
+        start: str | None = None,
     ) -> None:
         self._config = {
             "INFERENCE_PRECISION_HINT": "bf16" if half and has_bf16() else "f32",
             "ENABLE_CPU_PINNING": False,  # a pinned thread would wait for a core that video decoding holds
         }
+        part = (shape, outputs, int8_ranges or {}, start)
         machine = [ov.__version__, cpu_name(), sorted(__cpu_features__.items()), _caps()]
-        key = [*key, shape, self._config, _code(), *machine]
+        key = [_CONVERSION, graph.digest, *part, self._config, *machine]
         blob = read_entry(key)
         if blob is None:
             from alula.runtime.conversion import to_openvino
+            from alula.runtime.onnx_weights import unlink_weights
 
-            # Unequal sides, lest the tracer take one for the other.
-            example = np.zeros([size if size > 0 else 96 + 32 * axis for axis, size in enumerate(shape)], dtype)
-            exported = _core().compile_model(to_openvino(build(), example, shape), "CPU", self._config).export_model()
-            blob = np.frombuffer(exported.getbuffer(), np.uint8)
+            try:
+                bare, weights = unlink_weights(graph)
+                compiled = _core().compile_model(to_openvino(bare, weights, *part), "CPU", self._config)
+            except (ValueError, RuntimeError) as error:
+                cause = " ".join(str(error).split())[-300:]
+                raise AlulaError(f"{graph.path}: this graph cannot be run: {cause}") from error
+            blob = np.frombuffer(compiled.export_model().getbuffer(), np.uint8)
             write_entry(key, blob)
         self._blob = blob
         self._lock = threading.Lock()

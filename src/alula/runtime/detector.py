@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,27 +11,36 @@ import numpy as np
 
 from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
+from alula.core.extras import require_train_extra
 from alula.core.settings import read_settings
 from alula.media.images import resize
-from alula.runtime.cache import fingerprint, weights_digest
+from alula.runtime.cache import weights_digest
 from alula.runtime.card import FINDER, read_card
 from alula.runtime.devices import choose_device, choose_precision
-from alula.runtime.hub import HUB_WEIGHTS, fetch
+from alula.runtime.graph_file import BOXES, PACKAGED_GRAPHS, SCORES, Graph, GraphFile
+from alula.runtime.hub import HUB_CONFIG, HUB_PROCESSING, HUB_WEIGHTS, Pin, fetch
+from alula.runtime.migration import cached_graph, open_finder_graph
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
+DEFAULT_PIN = Pin(
+    revision="1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    digest="830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
+)
+DEFAULT_GRAPH = PACKAGED_GRAPHS / "detr-resnet-50.onnx"
 DEFAULT_RANGES = Path(__file__).with_name("detector_ranges.json")  # of its convolutions' inputs, for int8
 # The animals among its classes. Its "mouse" is the kind on a desk.
 DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 
 
 class Detector(ABC):
-    """Finds one kind of animal. Subclasses say how to build the graph and how large its input is."""
+    """Finds one kind of animal. Subclasses say where the graph is and how large its input is."""
 
     threshold = 0.5
     whole_frame = False  # True where it picks its own scale and needs no tiles
     name: str
     revision: str | None = None  # the commit of a hub model
     _weights: Path
+    _label = 0  # this animal's column among the graph's scores
 
     def __init__(self, device: str, precision: str, calibrated: bool = False) -> None:
         self.device = choose_device(device)
@@ -50,16 +60,16 @@ class Detector(ABC):
         size = np.array(image.shape[1::-1])
         shares, scores = self._run(resize(image, self._input_size(size, side))[None])
         boxes = boxes_from(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
-        return np.column_stack([boxes, scores[:, 0], scores[:, -1]])
+        return np.column_stack([boxes, scores[:, self._label], scores[:, -1]])
 
     @abstractmethod
     def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]: ...
 
     @abstractmethod
-    def _graph(self) -> Any: ...
+    def _onnx_graph(self) -> Graph: ...
 
     @abstractmethod
-    def _key(self) -> list[Any]: ...
+    def _torch_graph(self) -> Any: ...
 
     def _shape(self) -> tuple[int, int]:
         """The input's height and width; -1 where they may vary."""
@@ -70,30 +80,44 @@ class Detector(ABC):
         if self.device != "cpu":
             from alula.runtime.pytorch.gpu import TorchGraph
 
-            return TorchGraph(self._graph(), self.device, half=self.precision == "half")
+            return TorchGraph(self._torch_graph(), self.device, half=self.precision == "half")
         from alula.runtime.cpu import CpuGraph
 
-        return CpuGraph(self._key(), self._graph, (1, *self._shape(), 3), half=self.precision != "f32")
+        ranges = read_settings(DEFAULT_RANGES) if self.precision == "int8" else None
+        return CpuGraph(self._onnx_graph(), [BOXES, SCORES], (1, *self._shape(), 3), self.precision != "f32", ranges)
 
 
 class HubDetector(Detector):
     """Any transformers detection model, by hub id or folder. Its class is looked up by name."""
 
     def __init__(self, name: str, category: str, device: str = "auto", precision: str = "auto") -> None:
-        super().__init__(device, precision, calibrated=name == DEFAULT_DETECTOR)
-        self._ranges = read_settings(DEFAULT_RANGES) if self.precision == "int8" else {}
-        self._folder = fetch(name, "or do without a detector, with --boxes LABELS or --whole-image")
+        advice = "or do without a detector, with --boxes LABELS or --whole-image"
+        self._folder = fetch(name, advice, DEFAULT_PIN if name == DEFAULT_DETECTOR else None, with_processing=True)
         self._weights = self._folder / HUB_WEIGHTS
         if self._folder == Path(name):
             self.name = self._folder.resolve().name  # runs get shared, so not where it lies
         else:
             self.name, self.revision = name, self._folder.name
-        classes = read_settings(self._folder / "config.json").get("id2label", {})
-        labels = {label.lower(): int(number) for number, label in classes.items()}
+        super().__init__(device, precision, calibrated=self.name == DEFAULT_DETECTOR)
+        self._config = read_settings(self._folder / HUB_CONFIG)
+        labels = {label.lower(): int(number) for number, label in self._config.get("id2label", {}).items()}
         if category.lower() not in labels:
             raise AlulaError(f"{name} has no class named {category!r}: use --detector, --boxes or --whole-image")
         self._label = labels[category.lower()]
-        self._processing = read_settings(self._folder / "preprocessor_config.json")
+        processing = self._folder / HUB_PROCESSING
+        self._processing = read_settings(processing) if processing.is_file() else {}
+
+    def make_graph(self) -> bytes:
+        """Trace the ONNX graph, which points into the detector's own weights and serves all its classes."""
+        require_train_extra(f"The first run of the detector {self.name}", "transformers")
+        from alula.runtime.pytorch.hub_detector import make_detector_graph
+
+        return make_detector_graph(self._torch_graph(), self._shape(), self._graph_file)
+
+    @cached_property
+    def _graph_file(self) -> GraphFile:
+        """Nothing is written among a detector's own files, so the path only names it in errors."""
+        return GraphFile(self._folder, self._weights, {"config": self._config, "processing": self._processing})
 
     def _shape(self) -> tuple[int, int]:
         size = self._processing.get("size")
@@ -103,19 +127,15 @@ class HubDetector(Detector):
         height, width = self._shape()
         return (width, height) if width > 0 else scaled_size(size, side / np.sqrt(size.prod()))
 
-    def _graph(self) -> Any:
-        from alula.nn.int8 import round_inputs
+    def _onnx_graph(self) -> Graph:
+        packaged = replace(self._graph_file, path=DEFAULT_GRAPH).read()  # fits the default detector's files only
+        return packaged or cached_graph(self._graph_file, self.make_graph)
+
+    def _torch_graph(self) -> Any:
+        require_train_extra("Detection on a GPU", "transformers")
         from alula.runtime.pytorch.hub_detector import HubDetectorGraph
 
-        graph = HubDetectorGraph(self._folder, self._label, self._processing)
-        round_inputs(graph.net, self._ranges)
-        return graph
-
-    def _key(self) -> list[Any]:
-        # The hub names a file after its digest, which spares reading all of it at each start.
-        weights = (self._folder / HUB_WEIGHTS).resolve()
-        settings = fingerprint(self._folder / "config.json")
-        return [str(weights), weights.stat().st_mtime_ns, settings, self._processing, self._label, self._ranges]
+        return HubDetectorGraph(self._folder, self._processing)
 
 
 class FinderDetector(Detector):
@@ -133,14 +153,13 @@ class FinderDetector(Detector):
     def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
         return scaled_size(size, self._side / size.max())
 
-    def _graph(self) -> Any:
-        from alula.nn.finder import Finder, FinderGraph
-        from alula.runtime.pytorch.weights import load_weights
+    def _onnx_graph(self) -> Graph:
+        return open_finder_graph(self._weights.parent)
 
-        return FinderGraph(load_weights(Finder(), self._weights))
+    def _torch_graph(self) -> Any:
+        from alula.runtime.pytorch.graphs import load_finder_graph
 
-    def _key(self) -> list[Any]:
-        return [fingerprint(self._weights)]
+        return load_finder_graph(self._weights)
 
 
 def detector_for(folder: Path, device: str = "auto", name: str | None = None, precision: str = "auto") -> Detector:

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from alula.core.crops import crop_transforms, to_image
+from alula.core.boxes import box_centres, box_sizes, boxes_from
+from alula.core.crops import Preprocessing, cell_geometry, crop_transforms, to_crop, to_image
 from alula.core.labels import Labels
 from alula.media.sources import load_animals
 from alula.runtime.card import read_card, require_int8
 from alula.runtime.devices import choose_device, choose_precision, describe_device
-from alula.runtime.runners import Job, Plan, Runner, cpu_runner, torch_runner
+from alula.runtime.runners import Job, MapStep, Plan, Runner, cpu_decoder, cpu_runner, torch_runner
+
+SIX_SCALES = np.array([1.0, 0.8, 0.9, 1.1, 1.2, 1.3])  # the first is the grid on which all are averaged
 
 
 class Estimator:
@@ -69,6 +72,18 @@ class Estimator:
         keypoints[order], confidence[order] = found
         return keypoints, confidence
 
+    def estimate_at_six_scales(self, image: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `estimate`, from the mean of the heatmaps of six sizes of each box, which MPII's benchmark allows."""
+        spec = self.card.preprocessing
+        keypoints = np.empty((len(boxes), len(self.skeleton), 2))
+        confidence = np.empty(keypoints.shape[:2])
+        for row, box in enumerate(np.asarray(boxes, float)):
+            scaled = boxes_from(box_centres(box), box_sizes(box) * SIX_SCALES[:, None])
+            transforms = crop_transforms(scaled, spec)
+            points, scores = self._decode(_mean_on_first_grid(self.heatmaps(image, scaled), transforms, spec))
+            keypoints[row], confidence[row] = to_image(points, transforms[:1])[0], scores[0]
+        return keypoints, confidence.clip(0, 1)
+
     def heatmaps(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(N, K, h, w) raw maps over the crops of one or more boxes."""
         return self._heatmaps([(image, crop_transforms(np.asarray(boxes, float), self.card.preprocessing))])[0]
@@ -97,6 +112,30 @@ class Estimator:
     def _heatmaps(self) -> Runner:
         return self._runner(decoded=False)
 
+    @cached_property
+    def _decode(self) -> MapStep:
+        return cpu_decoder(self._plan)
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return Plan(self.folder, self.card, self.precision, self.flip_test)
+
     def _runner(self, decoded: bool) -> Runner:
-        plan = Plan(self.folder, self.card, self.precision, self.flip_test, decoded)
-        return cpu_runner(plan) if self.device == "cpu" else torch_runner(plan, self.device, self._compile)
+        if self.device == "cpu":
+            return cpu_runner(self._plan, decoded)
+        return torch_runner(self._plan, decoded, self.device, self._compile)
+
+
+def _mean_on_first_grid(maps: np.ndarray, transforms: np.ndarray, spec: Preprocessing) -> np.ndarray:
+    """The (1, K, h, w) mean of several crops' maps at the first crop's cells, each of which counts where it reaches."""
+    from scipy.ndimage import map_coordinates
+
+    height, width = maps.shape[2:]
+    stride, offset = map(np.array, cell_geometry(spec, width, height))
+    cells = np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1).reshape(1, -1, 2)
+    sources = (to_crop(to_image(cells * stride + offset, transforms[:1]), transforms) - offset) / stride
+    covered = ((sources >= -0.5) & (sources <= [width - 0.5, height - 0.5])).all(-1)
+    total = np.zeros((maps.shape[1], height * width), np.float32)
+    for crop_maps, (x, y), counts in zip(maps, sources.swapaxes(1, 2), covered, strict=True):
+        total += counts * np.stack([map_coordinates(each, [y, x], order=1, mode="nearest") for each in crop_maps])
+    return (total / covered.sum(0)).astype(np.float32).reshape(1, -1, height, width)

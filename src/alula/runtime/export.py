@@ -1,29 +1,38 @@
 """Writing a model as one graph for other runtimes, with its preprocessing described beside it."""
 
 import json
-import logging
-import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-from torch import nn
-
 from alula.core.errors import AlulaError
-from alula.core.files import atomic_write, write_text
+from alula.core.extras import require_train_extra
+from alula.core.ownership import OutputFolder
 from alula.runtime.card import Card, read_card, require_int8
-from alula.runtime.conversion import to_openvino
 from alula.runtime.folder import find_model
-from alula.runtime.pytorch.graphs import load_graph
-from alula.runtime.quiet_openvino import ov
+from alula.runtime.graph_file import CONFIDENCE, CROPS, KEYPOINTS
 
-INPUT, OUTPUTS = "crops", ["keypoints", "confidence"]
+OUTPUTS = [KEYPOINTS, CONFIDENCE]
 
 
 def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
-    """Write `out` as ONNX (`.onnx`) or OpenVINO (`.xml`). Returns the path of its description, `out` + `.json`."""
+    """Write a model as one graph, from any number of uint8 RGB crops to their keypoints and confidences.
+
+    Args:
+        model: A bundled model's name, or a model folder.
+        out: A name that ends in `.onnx`, or in `.xml` for OpenVINO, whose weights go in a `.bin` beside it.
+        int8: For OpenVINO, from a calibrated model.
+
+    Returns:
+        The path of a JSON file that says how to feed the graph: `out` with `.json` added.
+
+    Raises:
+        AlulaError: If the train extra is missing, or a file would be replaced that Alula did not write.
+    """
+    require_train_extra("Exporting a model")
+    from alula.runtime.onnx_weights import embed_weights
+    from alula.runtime.pytorch.graphs import load_graph
+    from alula.runtime.pytorch.tracing import trace, weight_arrays
+
     folder, out = find_model(model), Path(out)
     card, kind = read_card(folder), out.suffix.lower()
     if kind not in (".onnx", ".xml"):
@@ -32,37 +41,25 @@ def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
         raise AlulaError(f"{out}: int8 is written for OpenVINO only; end the name in .xml")
     if int8:
         require_int8(card, model)
-    graph = load_graph(folder, card.flip_test, int8)
-    shape = (card.preprocessing.height, card.preprocessing.width, 3)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    (_write_onnx if kind == ".onnx" else _write_openvino)(graph, shape, out)
-    description = out.with_name(f"{out.name}.json")
-    write_text(description, json.dumps(_describe(card), indent=1))
-    return description
+    target, description = OutputFolder(out.parent), f"{out.name}.json"
+    names = [out.name] if kind == ".onnx" else [out.name, out.with_suffix(".bin").name]
+    target.require_free([*names, description])
 
+    graph, shape = load_graph(folder, card.flip_test), (-1, card.preprocessing.height, card.preprocessing.width)
+    bare, weights = trace(graph, graph.heatmaps.net, CROPS, shape, OUTPUTS), weight_arrays(graph, graph.heatmaps.net)
+    if kind == ".onnx":
+        embed_weights(bare, weights)
+        with target.write(out.name) as temporary:
+            temporary.write_bytes(bare.SerializeToString())
+    else:
+        from alula.runtime.conversion import to_openvino
+        from alula.runtime.quiet_openvino import ov
 
-def _write_onnx(graph: nn.Module, shape: tuple[int, ...], out: Path) -> None:
-    if not find_spec("onnxscript"):
-        raise AlulaError("writing ONNX needs the onnx extra: install Alula again with [onnx]")
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), atomic_write(out) as temporary:
-        torch.onnx.export(
-            graph,
-            (torch.zeros(2, *shape, dtype=torch.uint8),),
-            temporary,
-            input_names=[INPUT],
-            output_names=OUTPUTS,
-            dynamic_shapes=({0: "animals"},),
-            external_data=False,
-            verbose=False,
-        )
-
-
-def _write_openvino(graph: nn.Module, shape: tuple[int, ...], out: Path) -> None:
-    model = to_openvino(graph, np.zeros((2, *shape), np.uint8), (-1, *shape))
-    for port, name in zip([*model.inputs, *model.outputs], [INPUT, *OUTPUTS], strict=True):
-        port.get_tensor().set_names({name})
-    ov.save_model(model, out, compress_to_fp16=False)
+        converted = to_openvino(bare, weights, (*shape, 3), OUTPUTS, card.int8_ranges if int8 else {})
+        with target.write(names[0]) as layers, target.write(names[1]) as numbers:
+            ov.serialize(converted, layers, numbers)
+    target.write_text(description, json.dumps(_describe(card), indent=1))
+    return out.with_name(description)
 
 
 def _describe(card: Card) -> dict[str, Any]:
@@ -74,7 +71,7 @@ def _describe(card: Card) -> dict[str, Any]:
         else "step"
     )
     return {
-        "input": {INPUT: f"uint8 (animals, {spec.height}, {spec.width}, 3), RGB. The graph normalises it"},
+        "input": {CROPS: f"uint8 (animals, {spec.height}, {spec.width}, 3), RGB. The graph normalises it"},
         "outputs": dict(
             zip(OUTPUTS, ["(animals, keypoints, 2) x and y in crop pixels", "(animals, keypoints)"], strict=True)
         ),

@@ -1,9 +1,10 @@
 """Finding a model folder by its name."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from alula.core.errors import AlulaError
-from alula.core.files import cache_dir
+from alula.core.files import cache_dir, scratch_dir
 from alula.core.skeleton import BUNDLED_MODELS, CARD
 from alula.runtime.hub import is_hub_id
 
@@ -23,10 +24,22 @@ def find_model(name: str | Path) -> Path:
     if (Path(name) / CARD).is_file():
         return Path(name)
     if is_hub_id(name) and not Path(name).parent.exists():
-        folder = cache_dir() / "hub" / name
-        if not (folder / CARD).is_file():
-            from alula.runtime.importing import import_model
-
-            import_model(name, folder)
-        return folder
+        try:
+            return _imported(name, cache_dir())
+        except OSError:
+            return _imported(name, scratch_dir())  # the cache is full or read-only
     raise AlulaError(f"{name}: neither a folder with a {CARD} nor a bundled model ({', '.join(bundled_models())})")
+
+
+def _imported(name: str, cache: Path) -> Path:
+    folder = cache / "hub" / name
+    if not (folder / CARD).is_file():
+        from alula.runtime.importing import import_model
+
+        # Made aside and then moved, so that an interrupted import leaves nothing in the way of the next.
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=folder.parent) as aside:
+            made = import_model(name, Path(aside) / folder.name)
+            if not (folder / CARD).is_file():  # another process may have been quicker
+                made.replace(folder)
+    return folder

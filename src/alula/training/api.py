@@ -7,6 +7,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from alula.core.extras import require_train_extra
+
+require_train_extra("Training", "accelerate")
+
 import torch
 from accelerate import Accelerator
 
@@ -18,10 +22,10 @@ from alula.core.skeleton import CARD
 from alula.formats import load_labels
 from alula.formats.grouping import first_split
 from alula.nn.finder import Finder
-from alula.runtime.card import FINDER, Card, FinderSpec, read_card
+from alula.runtime.card import Card, FinderSpec, read_card
 from alula.runtime.devices import choose_device, describe_device
 from alula.runtime.folder import find_model
-from alula.runtime.pytorch.weights import build_network, save_model, write_tensors
+from alula.runtime.pytorch.weights import build_network, save_finder, save_model
 from alula.training.checks import check_labels
 from alula.training.choices import choose_skeleton, settle
 from alula.training.finder_task import FinderTask
@@ -176,5 +180,5 @@ def _train_finder(
     short = Recipe(epochs=plan.epochs, minutes=plan.minutes * FINDER_SHARE, seed=plan.seed)
     fit(task, short, out / FINDER_CHECKPOINT, accelerator, "finder")
     if accelerator.is_main_process:
-        write_tensors(net.state_dict(), out / FINDER, plan.bits)
+        save_finder(net, out, plan.bits)
     return FinderSpec(input_side=task.input_side)

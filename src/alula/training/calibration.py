@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from alula.core.extras import require_train_extra
+
+require_train_extra("Calibrating a model")
+
 import numpy as np
 
 from alula.core.crops import crop_transforms, cut_crop

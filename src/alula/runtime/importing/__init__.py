@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from alula.core.extras import require_train_extra
+
+require_train_extra("Importing a model")
+
 import torch
 from torch import nn
 

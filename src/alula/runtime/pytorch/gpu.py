@@ -6,10 +6,29 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from alula.nn.folding import fold_batch_norms
 
 BATCH_SIZES = (1, 4, 16, 64)  # a CUDA graph has fixed shapes, so batches are padded to one of these
+
+
+def device_fault(device: str) -> str | None:
+    """Why PyTorch cannot compute on a GPU, if it cannot. It lists GPUs that its build has no kernels for."""
+    backend = torch.mps if device == "mps" else torch.cuda
+    if int(device.partition(":")[2] or 0) >= backend.device_count():
+        return f"PyTorch {torch.__version__} finds no device {device!r} on this machine"
+    try:
+        ones = torch.ones(1, 1, 2, 2, device=device)
+        F.conv2d(ones + ones, ones).item()
+    except RuntimeError as error:
+        cause = str(error).strip().partition("\n")[0]
+        return f"PyTorch {torch.__version__} cannot compute on {device!r} ({cause})"
+    return None
+
+
+def gpu_name(device: str) -> str:
+    return torch.cuda.get_device_name(device)
 
 
 class TorchGraph:

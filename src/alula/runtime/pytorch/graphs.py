@@ -4,29 +4,21 @@ from pathlib import Path
 
 from torch import nn
 
-from alula.nn.graph import Decoder, FlipAverage, HeatmapGraph, PoseGraph
-from alula.nn.int8 import round_inputs
+from alula.nn.finder import Finder, FinderGraph
+from alula.nn.graph import Decoder, HeatmapGraph, PoseGraph, Unmirror
 from alula.runtime.card import Card, read_card
-from alula.runtime.pytorch.weights import load_network
+from alula.runtime.pytorch.weights import load_network, load_weights
 
 
 def pose_graph(net: nn.Module, card: Card, flip_test: bool = False) -> PoseGraph:
     spec = card.preprocessing
-    heatmaps = HeatmapGraph(net, spec, _average(card) if flip_test else None)
-    return PoseGraph(heatmaps, Decoder(spec, card.decoder)).eval()
+    unmirror = Unmirror(spec, card.skeleton.flip_order.tolist()) if flip_test else None
+    return PoseGraph(HeatmapGraph(net, spec, unmirror), Decoder(spec, card.decoder)).eval()
 
 
-def flip_graph(card: Card, decoded: bool) -> nn.Module:
-    """What follows the network in a flip test, on its own."""
-    return nn.Sequential(_average(card), Decoder(card.preprocessing, card.decoder)) if decoded else _average(card)
+def load_graph(folder: Path, flip_test: bool) -> PoseGraph:
+    return pose_graph(load_network(folder), read_card(folder), flip_test)
 
 
-def load_graph(folder: Path, flip_test: bool, int8: bool = False) -> PoseGraph:
-    card, net = read_card(folder), load_network(folder)
-    if int8:
-        round_inputs(net, card.int8_ranges)
-    return pose_graph(net, card, flip_test)
-
-
-def _average(card: Card) -> FlipAverage:
-    return FlipAverage(card.preprocessing, card.skeleton.flip_order.tolist())
+def load_finder_graph(weights: Path) -> FinderGraph:
+    return FinderGraph(load_weights(Finder(), weights))

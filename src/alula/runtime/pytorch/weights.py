@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -11,11 +12,14 @@ from torch import Tensor, nn
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
 from alula.nn import build
-from alula.runtime.card import WEIGHTS, Card, read_card, write_card
+from alula.nn.finder import Finder
+from alula.runtime.card import FINDER, SCALE_SUFFIX, WEIGHTS, Card, read_card, write_card
+from alula.runtime.graph_file import FLIP_ORDER, finder_graph_file, pose_graph_file
+from alula.runtime.onnx_weights import embed_weights, link_weights
+from alula.runtime.pytorch.tracing import trace_finder, trace_pose
 
 Net = TypeVar("Net", bound=nn.Module)
 
-_SCALE = ":scale"
 _SMALLEST_PACKED = 16_384  # smaller tensors save little and are the most sensitive
 
 
@@ -33,9 +37,25 @@ def load_network(folder: Path) -> nn.Module:
 
 
 def save_model(net: nn.Module, card: Card, folder: Path, bits: int = 32) -> None:
-    """The card is written last, so a folder that has one is whole."""
+    """Write a model folder: the weights, then the card, then the graph, which can be made again from those two."""
     write_tensors(net.state_dict(), folder / WEIGHTS, bits)
     write_card(card, folder)
+    pose_graph_file(folder, read_card(folder)).write(make_pose_graph(folder))
+
+
+def save_finder(net: Finder, folder: Path, bits: int = 32) -> None:
+    """Write a model's own detector into its folder: the weights and their graph."""
+    write_tensors(net.state_dict(), folder / FINDER, bits)
+    file = finder_graph_file(folder)
+    file.write(link_weights(trace_finder(load_weights(Finder(), file.weights)), file.weights, file.stamp))
+
+
+def make_pose_graph(folder: Path) -> bytes:
+    """The ONNX graph for the card and weights in a folder."""
+    card = read_card(folder)
+    file, bare = pose_graph_file(folder, card), trace_pose(load_network(folder), card)
+    embed_weights(bare, {FLIP_ORDER: card.skeleton.flip_order.astype(np.int64)})
+    return link_weights(bare, file.weights, file.stamp)
 
 
 def load_weights(net: Net, path: Path) -> Net:
@@ -52,9 +72,9 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     except SafetensorError as error:
         raise AlulaError(f"{path}: not a whole safetensors file: {error}") from error
     return {
-        name: tensor * stored[name + _SCALE] if name + _SCALE in stored else tensor
+        name: tensor * stored[name + SCALE_SUFFIX] if name + SCALE_SUFFIX in stored else tensor
         for name, tensor in stored.items()
-        if not name.endswith(_SCALE)
+        if not name.endswith(SCALE_SUFFIX)
     }
 
 
@@ -67,7 +87,7 @@ def write_tensors(
         tensor = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
         if bits == 8 and tensor.ndim in (2, 4) and tensor.numel() >= _SMALLEST_PACKED:
             scale = tensor.abs().amax(tuple(range(1, tensor.ndim)), keepdim=True).clamp(min=1e-12) / 127
-            stored[name + _SCALE], tensor = scale, (tensor / scale).round().to(torch.int8)
+            stored[name + SCALE_SUFFIX], tensor = scale, (tensor / scale).round().to(torch.int8)
         stored[name] = tensor
     with atomic_write(path) as temporary:
         temporary.write_bytes(save(stored, metadata))

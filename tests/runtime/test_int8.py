@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from alula.nn.int8 import round_weights
+from alula.runtime.int8 import round_weights
 
 
 @pytest.mark.parametrize("kernel", [1, 3, 7])
