@@ -1,10 +1,10 @@
 """An orthographic z-buffer. Camera axes are x right, y down and z away, in pixels."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
-from numba import njit
 
 from alula.synthetic.surfaces import Sheets
 
@@ -12,6 +12,7 @@ SAMPLES = 2
 """Samples per pixel along each axis."""
 
 _GRAIN = np.random.default_rng(0).normal(size=(64, 64)).astype(np.float32)
+_EDGE = 1e-6  # how far outside a triangle, as a share of it, a sample still counts
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,17 @@ class Canvas:
 
     def draw(self, sheets: Sheets, place: Placement, light: Light, mottle: float) -> None:
         points = self._to_samples(place(sheets.points))
-        thin = sheets.under is not None
-        brightness = _shade(points, np.array(light.sun), light.direct, light.ambient, thin)
+        brightness = _shade(points, light, thin=sheets.under is not None)
         points[..., 2] -= np.reshape(sheets.layer, (-1, 1, 1)) * place.scale * SAMPLES
+        samples = _keep_nearest(_rasterise(points, self.depth.shape), self.depth)
+
         lit = brightness[..., None] * (255 * np.array(light.tint))
-        top = lit * sheets.top
-        under = top if sheets.under is None else lit * sheets.under
-        _fill(points, top, under, *sheets.grain, mottle, _GRAIN, self.colour, self.depth)
+        sides = np.stack([lit * sheets.top, lit * (sheets.top if sheets.under is None else sheets.under)])
+        corners = sides.reshape(-1, 3).take(samples.corners + brightness.size * samples.underside, axis=0)
+        colour = np.einsum("cn,cnk->nk", samples.weights, corners)
+        noise = mottle * _texture(samples, points.shape[:3], sheets.grain)[:, None]
+        colour += noise * (25 + 0.6 * np.minimum(colour, 300 - colour))  # strongest in the middle tones
+        self.colour.reshape(-1, 4)[samples.index] = np.column_stack([colour.clip(0, 255), np.full(len(colour), 255)])
 
     def depth_at(self, points: np.ndarray) -> np.ndarray:
         """(K,) the nearest surface's z under each point; infinite where nothing is drawn."""
@@ -74,71 +79,107 @@ class Canvas:
         return (points - np.append(self.low - 0.5 + 0.5 / SAMPLES, 0)) * SAMPLES
 
 
-@njit(cache=True, fastmath=True)
-def _shade(points: np.ndarray, sun: np.ndarray, direct: float, ambient: float, thin: bool) -> np.ndarray:
+@dataclass(frozen=True)
+class _Fragments:
+    """The N samples that T triangles cover, once for each triangle over them."""
+
+    corners: np.ndarray  # (3, T) indices into the flattened points
+    planes: np.ndarray  # (3, 3, T) the corners' weights, as factors of x, y and 1
+    underside: np.ndarray  # (T,)
+    triangle: np.ndarray  # (N,)
+    index: np.ndarray  # (N,) into the flattened canvas
+    z: np.ndarray  # (N,)
+
+
+@dataclass(frozen=True)
+class _Samples:
+    """N samples that show, each with its place in its triangle."""
+
+    index: np.ndarray  # (N,) into the flattened canvas
+    corners: np.ndarray  # (3, N) indices into the flattened points
+    weights: np.ndarray  # (3, N) of those corners
+    underside: np.ndarray  # (N,)
+
+
+def _shade(points: np.ndarray, light: Light, thin: bool) -> np.ndarray:
     """(S, R, C) brightness of the side that faces the camera, under a sun and a sky."""
-    count, rows, columns, _ = points.shape
-    brightness = np.empty((count, rows, columns))
-    for s in range(count):
-        for r in range(rows):
-            for c in range(columns):
-                a, b = points[s, min(r + 1, rows - 1), c], points[s, max(r - 1, 0), c]
-                ux, uy, uz = a[0] - b[0], a[1] - b[1], a[2] - b[2]
-                a, b = points[s, r, min(c + 1, columns - 1)], points[s, r, max(c - 1, 0)]
-                vx, vy, vz = a[0] - b[0], a[1] - b[1], a[2] - b[2]
-                x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-                unit = (1.0 if z < 0 else -1.0) / (np.sqrt(x * x + y * y + z * z) + 1e-9)
-                facing = (x * sun[0] + y * sun[1] + z * sun[2]) * unit
-                sunlit = max(facing, -0.3 * facing if thin else 0.0)
-                brightness[s, r, c] = ambient * (1 - 0.25 * y * unit) + direct * sunlit
-    return brightness
+
+    def slope(axis: int) -> np.ndarray:
+        steps = np.arange(points.shape[axis])
+        return points.take(steps + 1, axis, mode="clip") - points.take(steps - 1, axis, mode="clip")
+
+    normals = np.cross(slope(1), slope(2))
+    normals *= (np.where(normals[..., 2] < 0, 1, -1) / (np.linalg.norm(normals, axis=-1) + 1e-9))[..., None]
+    facing = normals @ light.sun
+    sunlit = np.maximum(facing, -0.3 * facing if thin else 0)
+    return light.ambient * (1 - 0.25 * normals[..., 1]) + light.direct * sunlit
 
 
-@njit(cache=True, fastmath=True)
-def _fill(
-    points: np.ndarray,
-    top: np.ndarray,
-    under: np.ndarray,
-    per_row: float,
-    per_column: float,
-    mottle: float,
-    grain: np.ndarray,
-    colour: np.ndarray,
-    depth: np.ndarray,
-) -> None:
-    """Rasterise each grid cell as two triangles, with interpolated colour and a fine texture."""
-    count, rows, columns, _ = points.shape
-    for s in range(count):
-        for cell in range(2 * (rows - 1) * (columns - 1)):
-            half = cell % 2
-            step = 1 - 2 * half
-            r, c = cell // 2 // (columns - 1) + half, cell // 2 % (columns - 1) + half
-            x0, y0, z0 = points[s, r, c, 0], points[s, r, c, 1], points[s, r, c, 2]
-            x1, y1, z1 = points[s, r + step, c, 0], points[s, r + step, c, 1], points[s, r + step, c, 2]
-            x2, y2, z2 = points[s, r, c + step, 0], points[s, r, c + step, 1], points[s, r, c + step, 2]
-            area = (x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)
-            if abs(area) < 1e-9:
-                continue
-            left, right = max(int(np.ceil(min(x0, x1, x2))), 0), min(int(max(x0, x1, x2)) + 1, depth.shape[1])
-            for y in range(max(int(np.ceil(min(y0, y1, y2))), 0), min(int(max(y0, y1, y2)) + 1, depth.shape[0])):
-                for x in range(left, right):
-                    a = ((x - x0) * (y2 - y0) - (x2 - x0) * (y - y0)) / area
-                    b = ((x1 - x0) * (y - y0) - (x - x0) * (y1 - y0)) / area
-                    z = z0 + a * (z1 - z0) + b * (z2 - z0)
-                    if a < -1e-6 or b < -1e-6 or a + b > 1 + 1e-6 or z >= depth[y, x]:
-                        continue
-                    depth[y, x] = z
-                    u, v = (r + step * a) * per_row + 7 * s + 1, (c + step * b) * per_column + 3 * s + 1
-                    i, j = int(u), int(v)
-                    near = grain[i & 63, j & 63] * (j + 1 - v) + grain[i & 63, (j + 1) & 63] * (v - j)
-                    far = grain[(i + 1) & 63, j & 63] * (j + 1 - v) + grain[(i + 1) & 63, (j + 1) & 63] * (v - j)
-                    noise = mottle * (near + (far - near) * (u - i))
-                    for k in range(3):
-                        if area < 0:
-                            value = (1 - a - b) * top[s, r, c, k] + a * top[s, r + step, c, k]
-                            value += b * top[s, r, c + step, k]
-                        else:
-                            value = (1 - a - b) * under[s, r, c, k] + a * under[s, r + step, c, k]
-                            value += b * under[s, r, c + step, k]
-                        colour[y, x, k] = min(max(value + noise * (25 + 0.6 * min(value, 300 - value)), 0), 255)
-                    colour[y, x, 3] = 255
+def _rasterise(points: np.ndarray, shape: tuple[int, ...]) -> _Fragments:
+    """Cut each grid cell into two triangles, and each triangle into runs of samples along the canvas's rows."""
+    height, width = shape
+    corners = _triangles(*points.shape[:3])
+    x, y, z = points.reshape(-1, 3).T[:, corners]
+    area = (x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])
+    flat = np.abs(area) < 1e-9
+    after, before = [1, 2, 0], [2, 0, 1]
+    planes = np.stack([y[after] - y[before], x[before] - x[after], x[after] * y[before] - x[before] * y[after]])
+    planes /= np.where(flat, 1, area)
+
+    top, bottom = np.ceil(y.min(0)).clip(0), np.floor(y.max(0)).clip(max=height - 1)
+    triangle, row = _runs(top, np.where(flat, -1, bottom))
+    per_x, per_y, constant = planes.take(triangle, axis=2)
+    at_zero = per_y * row + constant
+    with np.errstate(divide="ignore", invalid="ignore"):
+        crossing = -(at_zero + _EDGE) / per_x  # where each corner's weight turns negative
+    left = np.ceil(np.where(per_x > 0, crossing, 0).max(0)).clip(0, width)
+    right = np.floor(np.where(per_x < 0, crossing, width).min(0)).clip(-1, width - 1)
+    run, column = _runs(left, right)
+
+    depths = z.take(triangle, axis=1)
+    fragment_z = (per_x * depths).sum(0)[run] * column + (at_zero * depths).sum(0)[run]
+    index = (row * width)[run] + column
+    return _Fragments(corners, planes, area > 0, triangle[run], index, fragment_z.astype(np.float32))
+
+
+def _keep_nearest(fragments: _Fragments, depth: np.ndarray) -> _Samples:
+    """The fragments that nothing hides, whose z is written into `depth`."""
+    buffer = depth.reshape(-1)
+    nearer = fragments.z < buffer[fragments.index]
+    np.minimum.at(buffer, fragments.index, fragments.z)
+    shown = np.flatnonzero(nearer & (fragments.z == buffer[fragments.index]))
+    index, triangle = fragments.index[shown], fragments.triangle[shown]
+    row, column = np.divmod(index, depth.shape[1])
+    per_x, per_y, constant = fragments.planes.take(triangle, axis=2)
+    weights = per_x * column + per_y * row + constant
+    return _Samples(index, fragments.corners.take(triangle, axis=1), weights, fragments.underside[triangle])
+
+
+def _texture(samples: _Samples, grid: tuple[int, ...], grain: tuple[float, float]) -> np.ndarray:
+    """(N,) fine noise that sticks to the surface, and differs from sheet to sheet."""
+    sheet, row, column = np.indices(grid).reshape(3, -1)
+    at_points = (row * grain[0] + 7 * sheet + 1, column * grain[1] + 3 * sheet + 1)
+    u, v = ((each.take(samples.corners) * samples.weights).sum(0) for each in at_points)
+    i, j = u.astype(int), v.astype(int)
+
+    def along_row(i: np.ndarray) -> np.ndarray:
+        side = len(_GRAIN)
+        return _GRAIN[i % side, j % side] * (j + 1 - v) + _GRAIN[i % side, (j + 1) % side] * (v - j)
+
+    near, far = along_row(i), along_row(i + 1)
+    return near + (far - near) * (u - i)
+
+
+@cache
+def _triangles(sheets: int, rows: int, columns: int) -> np.ndarray:
+    """(3, T) corners, as indices into the flattened points. Both halves of a cell wind the same way."""
+    first = np.arange(sheets * rows * columns).reshape(sheets, rows, columns)[:, :-1, :-1].ravel()
+    last = first + columns + 1
+    return np.hstack([[first, first + columns, first + 1], [last, last - columns, last - 1]])
+
+
+def _runs(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every whole number from each `first` to its `last`: which pair it came from, and the number."""
+    counts = (last - first + 1).clip(0).astype(int)
+    source = np.repeat(np.arange(len(counts)), counts)
+    return source, np.arange(len(source)) + (first.astype(int) - counts.cumsum() + counts)[source]
