@@ -32,7 +32,17 @@ def red_mark(image):
     return np.argwhere(image[..., 0].astype(int) - image[..., 1:].max(-1) > 200).mean(0)[::-1]
 
 
-def encode(path, codec="libx264", first=0, rate=25, sound=None, pixel_aspect=1, options=None, container_options=None):
+def encode(
+    path,
+    codec="libx264",
+    first=0,
+    rate=25,
+    sound=None,
+    sound_start=0,
+    pixel_aspect=1,
+    options=None,
+    container_options=None,
+):
     """`first` is the first frame's timestamp, in frames."""
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=rate, width=128, height=96, options=options or {"crf": "10"})
@@ -40,7 +50,7 @@ def encode(path, codec="libx264", first=0, rate=25, sound=None, pixel_aspect=1, 
         if sound:
             audio = container.add_stream(sound, rate=48_000, layout="mono")
             silence = av.AudioFrame.from_ndarray(np.zeros((1, 72_000), np.int16), layout="mono")
-            silence.sample_rate, silence.pts = 48_000, 0
+            silence.sample_rate, silence.pts = 48_000, 48_000 * sound_start
             container.mux([*audio.encode(silence), *audio.encode(None)])
         for number in range(FRAMES):
             frame = av.VideoFrame.from_ndarray(picture(number))
@@ -78,6 +88,7 @@ def step(page, frames):
     [
         ("sound.webm", {"codec": "libvpx-vp9", "sound": "libopus", "first": 3}, 1),
         ("late.mp4", {"sound": "aac", "first": 7}, 1),
+        ("all late.mp4", {"sound": "aac", "first": 125, "sound_start": 5}, 1),
         ("trimmed.mp4", {"first": -4}, 1),
         ("slow.mp4", {"first": 7}, 0.125),
         ("fast.mp4", {"rate": 2000}, 1),

@@ -27,6 +27,8 @@ export class AnimalButtons {
       button.ariaPressed = identity === shown;
       button.classList.toggle("absent", !present.includes(identity));
     }
+    if (shown !== this.shown && shown !== null) this.box.scrollLeft = this.buttons.get(shown).offsetLeft - this.box.offsetLeft;
+    this.shown = shown;
   }
 
   add(identity) {

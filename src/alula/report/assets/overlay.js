@@ -3,7 +3,7 @@
 import { INK, paintSkeleton } from "./canvas.js";
 import { trackColour, trackText } from "./dom.js";
 
-const TAG = { height: 16, padding: 4, gap: 6, maxWidth: 160 };
+const TAG = { height: 16, padding: 4, gap: 6, maxLetters: 12 };
 
 function boundsOf(points) {
   const placed = points.filter((point) => point.xy);
@@ -41,12 +41,13 @@ export function paintTag(pen, run, source, pose, { left, top, scale }, width, he
   const points = run.pointsOf(pose);
   const seen = points.filter((point) => point.state === "seen");
   const { x1, x2, y1 } = boundsOf(seen.length ? seen : points);
-  const text = trackText(source, pose.track);
+  const letters = [...trackText(source, pose.track)];
+  const text = letters.length > TAG.maxLetters ? `${letters.slice(0, TAG.maxLetters - 1).join("")}…` : letters.join("");
   Object.assign(pen, { font: "bold 12px system-ui, sans-serif", textBaseline: "middle", fillStyle: trackColour(run, pose.track) });
-  const tagWidth = Math.min(pen.measureText(text).width, TAG.maxWidth) + 2 * TAG.padding;
+  const tagWidth = pen.measureText(text).width + 2 * TAG.padding;
   const x = Math.max(Math.min(left + ((x1 + x2) / 2) * scale - tagWidth / 2, width - tagWidth), 0);
   const y = Math.max(Math.min(top + y1 * scale - TAG.gap, height) - TAG.height, 0);
   pen.fillRect(x, y, tagWidth, TAG.height);
   pen.fillStyle = INK;
-  pen.fillText(text, x + TAG.padding, y + TAG.height / 2 + 1, TAG.maxWidth);
+  pen.fillText(text, x + TAG.padding, y + TAG.height / 2 + 1);
 }

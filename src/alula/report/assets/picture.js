@@ -7,7 +7,7 @@ import { paintPose, paintTag, regionAround, viewOf } from "./overlay.js";
 const PROBLEMS = {
   photo: "The picture is missing, or this browser cannot show it",
   video: "The video is missing, or this browser cannot play its format (HEVC, AVI, TIFF or GIF, say)",
-  codec: "This browser cannot play this video's format (HEVC, say)",
+  codec: "This browser cannot play this video's format (HEVC, say). It can play a run's overlays",
   untimed: "Without a frame rate, these keypoints cannot be matched to the video",
   skipped: "This browser cannot stop on this frame of the video",
 };
@@ -48,6 +48,8 @@ export class Picture {
       this.cue();
       onChange();
     };
+    // An MP4 that starts late is first taken to end early, which cuts a seek short.
+    this.video.ondurationchange = () => this.target !== null && this.seek(this.pending ?? this.target);
     const watchFrames = () =>
       this.video.requestVideoFrameCallback?.((_, { mediaTime }) => {
         this.presented = mediaTime;
@@ -70,7 +72,7 @@ export class Picture {
     return this.element === this.photo && !this.problem && !this.photo.complete;
   }
 
-  /** Browsers land beside some frames of an MP4 that has no edit list, or that starts later than it lasts. */
+  /** Browsers land beside some frames of an MP4 that has no edit list. */
   get isOnWrongFrame() {
     const { video, source, target } = this;
     if (!this.hasVideo || source.isOverlay || target === null || this.pending !== null || video.seeking) return false;

@@ -6,7 +6,7 @@ import { trackColour, trackText } from "./dom.js";
 
 const CHART = { left: 32, right: 8, top: 6, height: 40, gap: 6, axis: 18 };
 // Lanes get thinner as they get more, so that all of them show.
-const LANES = { tallest: 13, thinnest: 1, room: 65, lettered: 10 };
+const LANES = { tallest: 13, thinnest: 1, room: 84, lettered: 10 };
 
 export class Timeline {
   constructor(canvas, run, seek) {
