@@ -3,13 +3,14 @@
 import argparse
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import alula
 from alula.core.skeleton import BUNDLED_MODELS
 from alula.runtime.card import WEIGHTS, read_card, write_card
 from alula.runtime.estimator import Estimator
 from alula.runtime.migration import complete_folder
-from alula.training.finish import record_scores
+from alula.training.finish import add_scores
 
 
 def main() -> None:
@@ -28,10 +29,14 @@ def main() -> None:
     shutil.copyfile(arguments.trained / WEIGHTS, folder / WEIGHTS)
     complete_folder(folder)
     if arguments.int8:
-        print(alula.calibrate(folder, arguments.int8, arguments.val[0]))
+        with TemporaryDirectory() as aside:  # `calibrate` changes no bundled model
+            copy = shutil.copytree(folder, Path(aside) / arguments.name)
+            print(alula.calibrate(copy, arguments.int8, arguments.val[0]))
+            write_card(read_card(copy).model_copy(update={"scores": {}}), folder)
     estimator = Estimator(folder, "cpu")
     for path in arguments.val:
-        record_scores(estimator, f"{path.parent.name}/{path.name}", alula.load_labels(path, card.skeleton))
+        add_scores(estimator, f"{path.parent.name}/{path.name}", alula.load_labels(path, card.skeleton))
+    write_card(estimator.card, folder)
     print(estimator.description, estimator.card.scores)
 
 

@@ -12,10 +12,9 @@ from pycocotools.cocoeval import COCOeval
 from alula.core.crops import Preprocessing
 from alula.core.skeleton import load_skeleton
 from alula.formats import load_labels, load_predictions, save_labels
-from alula.metrics.oks import rescore
+from alula.metrics.oks import rescore, without_duplicates
 from alula.metrics.pck import score_each_keypoint, score_keypoints
 from alula.pipeline.evaluate import evaluate
-from alula.pipeline.evaluate_model import without_duplicates
 
 ANSWERS = json.loads(Path(__file__).with_name("peer_answers.json").read_text())
 COCO_STATS = [kind + part for kind in ("ap", "ar") for part in ("", "50", "75", "_medium_size", "_large_size")]

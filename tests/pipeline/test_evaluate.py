@@ -1,4 +1,5 @@
 import json
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -10,12 +11,12 @@ from alula.cli import app
 from alula.core.crops import Preprocessing
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef
-from alula.core.poses import Poses
+from alula.core.poses import PlacedBy, Poses
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats import save_labels
 from alula.formats.assemble import assemble
 from alula.media.images import read_image, write_image
-from alula.nn import ARCHITECTURES
+from alula.nn.architectures import ARCHITECTURES, Architecture
 from alula.pipeline.evaluate import evaluate
 from alula.pipeline.evaluate_files import save_evaluations
 from alula.pipeline.model import load
@@ -55,7 +56,7 @@ def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("colours")
     spec = Preprocessing(width=96, height=128, mean=(0, 0, 0), std=(1, 1, 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(ARCHITECTURES, "channels", channels)
+        patch.setitem(ARCHITECTURES, "channels", Architecture(channels))
         patch.setenv("ALULA_CACHE", str(folder / "cache"))
         save_model(
             channels(3), Card(architecture="channels", skeleton=COLOURS, preprocessing=spec, decoder="dark"), folder
@@ -183,3 +184,57 @@ def test_refusals_name_the_cause(labels, model):
         evaluate(labels, [model], detect=True, six_scales=True)
     with pytest.raises(AlulaError, match="shares no keypoint name"):
         evaluate(replace(labels, skeleton=Skeleton(names=["a", "b", "c"])), [model])
+
+
+def test_one_model_or_file_needs_no_list(labels, model, tmp_path):
+    results = evaluate(labels, model, str(tmp_path / "labels.json"))
+    assert [result.scores["pck@0.1"] for result in results] == [1, 1]
+    assert [result.name for result in evaluate(labels, str(model.estimator.folder))] == [model.estimator.folder.name]
+
+
+@pytest.mark.parametrize("wrong", [{"labels": None}, {"models": 3}, {"predictions": [None]}, {"boxes": [[0, 0, 1, 1]]}])
+def test_an_argument_of_the_wrong_kind_is_named(labels, model, wrong):
+    with pytest.raises(AlulaError, match=f"`{next(iter(wrong))}`"):
+        evaluate(**{"labels": labels, "models": model} | wrong)
+
+
+def test_a_models_guess_is_no_truth_but_a_persons_correction_is(labels, tmp_path):
+    unsure = replace(labels, keypoints=labels.keypoints.copy(), confidence=np.full((8, 3), 0.9))
+    unsure.placed_by = np.full((8, 3), PlacedBy.MODEL, np.int8)
+    unsure.keypoints[:, 0] += 40
+    unsure.confidence[:, :2] = 0.01
+    unsure.placed_by[:, 1] = PlacedBy.PERSON
+    save_labels(unsure, tmp_path / "run.csv", "csv")
+    scores = json.loads(run(tmp_path / "run.csv", "--predictions", tmp_path / "labels.json", "--json"))
+    assert (scores["pck@0.05"], scores["points"], list(scores["keypoints"])) == (1, 16, ["green", "blue"])
+    unsure.confidence[:], unsure.placed_by[:] = 0.01, PlacedBy.MODEL
+    with pytest.raises(AlulaError, match="every point is a model's guess"):
+        evaluate(unsure, predictions=tmp_path / "labels.json")
+
+
+def test_scores_come_with_their_count(labels, tmp_path, caplog):
+    [result] = evaluate(labels, predictions=tmp_path / "labels.json")
+    assert [result.summary()[key] for key in ("points", "animals", "images", "too_few_labels")] == [24, 8, 4, True]
+    assert "Too few labels for a reliable score: 24 points of 8 animals on 4 images" in caplog.text
+
+
+def test_a_log_gets_progress_lines(labels, model, monkeypatch, caplog):
+    monkeypatch.setattr("alula.core.progress.LOG_EVERY_S", 0)
+    caplog.set_level(logging.INFO, "alula")
+    [result] = evaluate(labels, model)
+    assert f"{result.name}: 3 of 4 images" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["scores.json", "side-by-side.jpg", "labels.json.results.json"])
+def test_only_an_earlier_evaluation_is_replaced(labels, tmp_path, name, monkeypatch):
+    arguments = tmp_path / "labels.json", "--predictions", tmp_path / "labels.json", "-o", tmp_path / "out"
+    run(*arguments)
+    run(*arguments)
+    results = evaluate(labels, predictions=tmp_path / "labels.json")
+    (tmp_path / "out" / name).write_text("mine")
+    monkeypatch.setattr("alula.pipeline.evaluate.evaluate", lambda *_: pytest.fail("the refusal came too late"))
+    with pytest.raises(AlulaError, match=name):
+        run(*arguments)
+    with pytest.raises(AlulaError, match=name):
+        save_evaluations(results, tmp_path / "out")
+    assert (tmp_path / "out" / name).read_text() == "mine"

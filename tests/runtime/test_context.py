@@ -5,7 +5,7 @@ from torch import nn
 from alula import Skeleton, load_skeleton
 from alula.core.crops import Preprocessing
 from alula.media.images import read_image, write_image
-from alula.nn import ARCHITECTURES
+from alula.nn.architectures import ARCHITECTURES, Architecture
 from alula.runtime.card import Card
 from alula.runtime.context import save_context_plot
 from alula.runtime.pytorch.weights import build_network, save_model
@@ -29,7 +29,9 @@ def test_draws_the_relations(name, options, decoder, tmp_path):
 def test_relations_are_those_of_the_joints_in_the_box(tmp_path, monkeypatch):
     """The heatmaps here are the colour channels: red and green peak at one place, and blue apart from them."""
     monkeypatch.setitem(
-        ARCHITECTURES, "channels", lambda keypoints: nn.Sequential(nn.AvgPool2d(4), nn.BatchNorm2d(keypoints))
+        ARCHITECTURES,
+        "channels",
+        Architecture(lambda keypoints: nn.Sequential(nn.AvgPool2d(4), nn.BatchNorm2d(keypoints))),
     )
     spec = Preprocessing(width=64, height=64, padding=1, mean=(0, 0, 0), std=(1, 1, 1))
     card = Card(

@@ -17,7 +17,7 @@ from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_image
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton
 from alula.media.images import read_image
-from alula.nn import ARCHITECTURES
+from alula.nn.architectures import ARCHITECTURES, Architecture
 from alula.nn.finder import Finder
 from alula.nn.graph import DECODERS
 from alula.runtime.card import FINDER, FINDER_GRAPH, GRAPH, WEIGHTS, Card, FinderSpec, read_card, write_card
@@ -218,7 +218,7 @@ def test_each_decoder_runs_apart_from_its_network_in_a_flip_test(tmp_path, monke
     monkeypatch.setitem(
         ARCHITECTURES,
         "channels",
-        lambda keypoints: torch.nn.Sequential(torch.nn.AvgPool2d(4), torch.nn.BatchNorm2d(keypoints)),
+        Architecture(lambda keypoints: torch.nn.Sequential(torch.nn.AvgPool2d(4), torch.nn.BatchNorm2d(keypoints))),
     )
     spec = Preprocessing(width=96, height=128, alignment="mmpose", mean=(0, 0, 0), std=(1, 1, 1))
     card = Card(architecture="channels", skeleton=MOUSE, preprocessing=spec, decoder=decoder)

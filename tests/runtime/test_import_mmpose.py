@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 from alula import AlulaError, Skeleton, build, load_skeleton
 from alula.cli import app
 from alula.runtime.card import read_card
-from alula.runtime.importing import import_model
+from alula.runtime.importing import _read, import_model
 from alula.runtime.importing.checkpoint import read_checkpoint
+from alula.runtime.importing.mmpose import _VIT_HEADS
 from alula.runtime.pytorch.graphs import load_graph
 from alula.runtime.pytorch.weights import load_network
 
@@ -167,3 +168,76 @@ def test_a_model_is_never_overwritten(save, tmp_path):
     import_model(save(), tmp_path / "out")
     with pytest.raises(AlulaError, match="already holds a model"):
         import_model(save(), tmp_path / "out")
+
+
+def test_a_users_file_is_never_overwritten(save, tmp_path):
+    (tmp_path / "model.graph.onnx").write_text("mine")
+    with pytest.raises(AlulaError, match=r"model\.graph\.onnx: was not written by Alula"):
+        import_model(save(), tmp_path)
+    assert (tmp_path / "model.graph.onnx").read_text() == "mine" and not (tmp_path / "card.json").exists()
+
+
+def test_a_config_that_leaves_the_codec_to_its_base_is_refused(save, tmp_path):
+    (tmp_path / "child.py").write_text("_base_ = ['parent.py']")
+    with pytest.raises(AlulaError, match=r"child\.py: states no input size"):
+        import_model(save(), tmp_path / "out", config=tmp_path / "child.py")
+
+
+@pytest.mark.parametrize("part", ["P1", "P2", "P3_amphibian", "P3_bird", "P3_fish", "P3_mammal", "P3_reptile"])
+def test_of_animal_kingdoms_checkpoints_only_one_is_of_birds(part, save, tmp_path):
+    by_name = save(state_of(23), f"td-hm_hrnet-w32_8xb32-300e_animalkingdom_{part}-256x256.pth", dataset_meta={})
+    config = f"train_dataloader = dict(dataset=dict(ann_file='annotations/ak_{part}/train.json'))"
+    by_config = save(state_of(23), edit=("import os", config), dataset_meta={"dataset_name": "Animal Kingdom"})
+    for path in (by_name, by_config):
+        skeleton = _read(path, None, None).skeleton
+        assert skeleton.category == (part[3:] or None)
+        assert (skeleton.prior is not None) == skeleton.wing_mask.any() == (part == "P3_bird")
+
+
+def test_naming_animal_kingdoms_keypoints_does_not_make_a_fish_a_bird(save, tmp_path):
+    path = save(state_of(23), "animalkingdom_P3_fish.pth", dataset_meta={})
+    assert read_card(import_model(path, tmp_path / "out", skeleton="animal-kingdom")).skeleton.category == "fish"
+
+
+def original_vitpose(simple=False, experts=0):
+    """A tiny network, and its weights as ViTPose's repository lays them out. It is the last expert, or else COCO's."""
+    torch.manual_seed(0)
+    net = build("vitpose-b", 17, width=24, depth=1, heads=2, simple=simple)
+    state = {}
+    for name, tensor in net.state_dict().items():
+        name = name.replace("backbone.norm", "backbone.last_norm").replace("head.", "keypoint_head.final_layer.")
+        state[name.replace("neck.deconv", "keypoint_head.deconv_layers")] = tensor
+    shift = torch.randn(1, 1, 24)
+    state["backbone.pos_embed"] = torch.cat([shift, state["backbone.pos_embed"] - shift], 1)
+    if experts:
+        for kind in ("weight", "bias"):
+            shared, own = state[f"backbone.blocks.0.mlp.fc2.{kind}"].split([16, 8])
+            state[f"backbone.blocks.0.mlp.fc2.{kind}"] = shared
+            for expert in range(experts):
+                state[f"backbone.blocks.0.mlp.experts.{expert}.{kind}"] = own * (expert == experts - 1)
+        for name in [name for name in state if name.startswith("keypoint_head") and experts > 1]:
+            state[name.replace("keypoint_head", f"associate_keypoint_heads.{experts - 2}")] = state[name]
+            state[name] = torch.zeros_like(state[name])
+    return net.state_dict(), state
+
+
+@pytest.mark.parametrize(
+    ("options", "skeleton"),
+    [({}, None), ({"simple": True}, None), ({"experts": 1}, None), ({"experts": 4}, "ap10k")],
+)
+def test_vitposes_own_checkpoints_give_the_same_network(options, skeleton, tmp_path, monkeypatch):
+    monkeypatch.setitem(_VIT_HEADS, 24, 2)
+    expected, state = original_vitpose(**options)
+    torch.save({"state_dict": state}, tmp_path / "vitpose.pth")
+    wanted = skeleton and Skeleton(name=skeleton, names=[f"point{index}" for index in range(17)])
+    folder = import_model(tmp_path / "vitpose.pth", tmp_path / "out", skeleton=wanted)
+    torch.testing.assert_close(load_network(folder).state_dict(), expected)
+    card = read_card(folder)
+    assert (card.skeleton.name, card.decoder) == (("ap10k", "quarter") if skeleton else ("coco", "dark"))
+
+
+def test_vitposes_animals_are_not_taken_for_people(tmp_path, monkeypatch):
+    monkeypatch.setitem(_VIT_HEADS, 24, 2)
+    torch.save({"state_dict": original_vitpose()[1]}, tmp_path / "ap10k.pth")
+    with pytest.raises(AlulaError, match="does not name its 17 keypoints"):
+        import_model(tmp_path / "ap10k.pth", tmp_path / "out")

@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from alula.cli import app
 from alula.core.labels import ImageRef
+from alula.core.poses import PlacedBy
 from alula.core.skeleton import Skeleton
 from alula.formats import load_labels, save_labels
 from alula.formats.assemble import assemble
@@ -68,6 +69,13 @@ def test_animals_seen_from_both_sides_are_not_swaps(mice):
 
 def test_no_keypoint_at_all_is_fatal(mice):
     assert found(replace(mice, keypoints=mice.keypoints * np.nan)) == {"empty": (True, ())}
+
+
+def test_a_models_guesses_are_counted_and_not_judged(mice):
+    mice.confidence[:], mice.placed_by[:] = 0.9, PlacedBy.MODEL
+    mice.confidence[20], mice.keypoints[20] = 0.01, 500
+    [problem] = check_labels(mice)
+    assert problem.message.endswith("no labels (4)") and not problem.fatal
 
 
 def test_the_one_swap_in_deeplabcuts_example_is_found(shared_data):

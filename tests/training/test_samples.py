@@ -1,24 +1,29 @@
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-from alula import Skeleton, load_labels
+from alula import Skeleton, load_labels, load_skeleton
 from alula.core.crops import Preprocessing
 from alula.core.labels import ImageRef
+from alula.core.poses import PlacedBy, Visibility
 from alula.formats.assemble import assemble
 from alula.media.images import write_image
 from alula.nn.decoding import decode_softmax
 from alula.runtime.card import Card
 from alula.training.checkpoint import load_checkpoint
-from alula.training.choices import can_mirror, faces_every_way
+from alula.training.choices import can_mirror, faces_every_way, for_the_right_animal
+from alula.training.finder_task import FinderTask
 from alula.training.images import ImageStore
 from alula.training.losses import Truth, softmax_loss
 from alula.training.order import Order
 from alula.training.pose_task import PoseTask
 from alula.training.recipe import Recipe
 from alula.training.samples import join, split
+from alula.training.sources import find_background, usable_animals
 
 
 def labelled(images, keypoints, names=("left_eye", "right_eye", "nose")):
@@ -106,3 +111,95 @@ def test_a_checkpoint_of_format_1_opens():
     assert (position.step, position.history) == (1, [{"step": 1, "loss": 3.0}])
     torch.testing.assert_close(layer.weight.data, torch.tensor([[0.9, 1.9]]))
     torch.testing.assert_close(optimiser.state[layer.weight]["exp_avg"], torch.tensor([[0.1, 0.1]]))
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's list of mapped files")
+def test_a_loaded_checkpoint_is_not_left_mapped(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("checkpoint-1.safetensors"), tmp_path)
+    layer = torch.nn.Linear(2, 1)
+    optimiser = torch.optim.AdamW(layer.parameters())
+    load_checkpoint(Path(path), layer, optimiser)
+    assert path not in Path("/proc/self/maps").read_text()
+
+
+@pytest.mark.parametrize("absent", [0, 1])
+def test_a_file_without_rows_is_never_drawn_from(absent):
+    assert sorted(Order(np.full(10, 1 - absent), [1, 1], 0).rows(0, 10)) == list(range(10))
+
+
+def test_a_file_with_a_share_is_not_held_out_whole():
+    videos = [
+        labelled([ImageRef(Path(f"{video}/{frame}.png"), video=video) for frame in range(count)], np.ones((3, 2)))
+        for video, count in (("a", 90), ("b", 10))
+    ]
+    labels = join(videos, videos[0].skeleton)
+    assert np.bincount(split(labels, 0)[0].label_file).tolist() == [90]
+    assert np.bincount(split(labels, 0, keep_files=True)[0].label_file).tolist() == [90, 9]
+
+
+def test_only_a_persons_point_or_a_sure_one_is_a_label():
+    model, person, filled = PlacedBy.MODEL, PlacedBy.PERSON, PlacedBy.INTERPOLATION
+    points = {
+        "sure": (model, Visibility.VISIBLE, 0.9),
+        "unsure": (model, Visibility.VISIBLE, 0.01),
+        "inferred": (model, Visibility.OCCLUDED, 0.01),
+        "not_found": (model, Visibility.HIDDEN, 0),
+        "filled": (filled, Visibility.OCCLUDED, 0.9),
+        "corrected": (person, Visibility.VISIBLE, 0.01),
+        "occluded": (person, Visibility.OCCLUDED, np.nan),
+        "hidden": (person, Visibility.HIDDEN, np.nan),
+    }
+    placed_by, visibility, confidence = ([column] for column in zip(*points.values(), strict=True))
+    skeleton, images = Skeleton(names=list(points)), [ImageRef(Path("a.png"))]
+    labels = assemble(skeleton, images, [0], np.ones((8, 2)), visibility, None, confidence, placed_by=placed_by)
+    kept = usable_animals({"file": labels}, skeleton, ["train"])["file"]
+    names = np.array(skeleton.names)
+    assert names[kept.placed[0]].tolist() == ["sure", "corrected", "occluded"]
+    assert names[kept.visibility[0] == Visibility.UNLABELLED].tolist() == ["unsure", "inferred", "not_found", "filled"]
+
+
+@pytest.fixture
+def scenes(tmp_path):
+    """Frames of one grey each: 10 and 20 have an animal, 30 has one with a box and no keypoint, and 40 has none."""
+    images = [ImageRef(tmp_path / f"{grey}.png") for grey in (10, 20, 30, 40)]
+    for image in images:
+        write_image(image.path, np.full((120, 120, 3), int(image.path.stem), np.uint8))
+    points = np.tile([[20.0, 20], [50, 50]], (4, 1, 1))
+    points[2:] = np.nan
+    boxes = [[15, 15, 55, 55]] * 3 + [[70, 70, 115, 115]]
+    return assemble(Skeleton(names=["head", "tail"]), images, [0, 1, 2, 0], points, boxes=boxes)
+
+
+def test_the_finder_sees_empty_frames_but_no_animal_as_background(scenes):
+    background = find_background({"file": scenes}, {}, scenes.skeleton)
+    training = scenes.select([0])  # the animal in 20 is held out
+    task = FinderTask(torch.nn.Identity(), Recipe(), training, ImageStore(training), background)
+    batch = task.batch(0, 200, np.random.default_rng(0))
+    grey = batch["crops"].max((1, 2, 3))
+    assert set(grey) == {10, 40} and 15 < (grey == 40).sum() < 50
+    assert not batch["targets"][grey == 40].any() and batch["known"][grey == 40].all()
+    assert batch["targets"][grey == 10, 0].max() > 0.9 and not batch["known"][grey == 10].all()
+    known = task._known(0, np.array([[[1.0, 0, 0], [0, 1, 0]]]))
+    assert not known[18:, 18:].any() and (~known).sum() == 6 * 6
+
+
+def test_an_image_that_may_hold_an_animal_is_not_empty(scenes):
+    def empty(labels, **validation):
+        return find_background({"file": labels}, validation, labels.skeleton).empty_images.tolist()
+
+    assert empty(scenes) == [3]
+    assert empty(scenes, val=scenes.on_images(scenes.images, np.full(4, 3))) == []
+    assert empty(replace(scenes, confidence=np.ones((4, 2)))) == []
+    assert empty(replace(scenes, split=np.array(["train", "val", "val", "train"]))) == []
+    assert empty(scenes.select([0])) == []
+    extracted = [ImageRef(Path("labeled-data/video") / image.path.name) for image in scenes.images]
+    assert empty(scenes.on_images(extracted, scenes.image_index)) == []
+
+
+@pytest.mark.parametrize(("classes", "category"), [("Bird Bird", "bird"), ("Fish Fish", "fish"), ("Bird Fish", None)])
+def test_animal_kingdoms_labels_say_which_animal_is_trained(classes, category):
+    skeleton = load_skeleton("animal-kingdom")
+    labels = assemble(
+        skeleton, [ImageRef(Path("a.png"))], [0, 0], np.ones((2, 23, 2)), animal_parent_class=classes.split()
+    )
+    assert for_the_right_animal(skeleton, [labels], None).category == category

@@ -35,11 +35,15 @@ def command(
 ) -> None:
     """Score models, or files of predictions, against labels."""
     from alula.formats import load_labels
-    from alula.pipeline.evaluate import evaluate, summarise
+    from alula.pipeline.evaluate import entry_names, evaluate, summarise
     from alula.pipeline.model import load
 
     truth = load_labels(labels, skeleton, images, split)
     models = [load(name, device, detector, precision, flip_test) for name in model or []]
+    if out is not None:
+        from alula.pipeline.evaluate_files import open_output, save_evaluations
+
+        open_output(out, entry_names(models, predictions or []))
     for name, loaded in zip(model or [], models, strict=True):
         echo(f"{name}: {loaded.estimator.description}", err=True)
     results = evaluate(truth, models, predictions or [], detect or detector is not None, boxes, six_scales)
@@ -50,17 +54,13 @@ def command(
     elif results[0].scores:
         _print_tables({result.name: result.summary() for result in results})
     if out is not None:
-        from alula.pipeline.evaluate_files import save_evaluations
-
         save_evaluations(results, out)
         echo(f"Wrote {out}", err=True)
 
 
 def _print_tables(summaries: dict[str, dict[str, Any]]) -> None:
     first = next(iter(summaries.values()))
-    measures = {
-        key: None for each in summaries.values() for key, value in each.items() if isinstance(value, int | float)
-    }
+    measures = {key: None for each in summaries.values() for key, value in each.items() if type(value) in (int, float)}
     _print(["", *summaries], [[key, *(each.get(key) for each in summaries.values())] for key in measures])
 
     # One entry has room for several measures a keypoint; several are compared on one.

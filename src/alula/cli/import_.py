@@ -5,13 +5,13 @@ import typer
 
 
 def command(
-    checkpoint: Annotated[str, typer.Argument(help="An MMPose .pth file, or a Hugging Face ViTPose folder or id.")],
+    checkpoint: Annotated[str, typer.Argument(help="An MMPose or ViTPose .pth, or a Hugging Face folder or id.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The model folder to write.")],
     arch: Annotated[str | None, typer.Option(help="Refuse any other architecture. It is recognised unaided.")] = None,
     skeleton: Annotated[str | None, typer.Option(help="A name or file, if the keypoints are not named.")] = None,
     config: Annotated[Path | None, typer.Option(help="Its MMPose config, if it holds none. Read, never run.")] = None,
 ) -> None:
-    """Turn an MMPose or Hugging Face model into one of Alula's."""
+    """Turn an MMPose, ViTPose or Hugging Face model into one of Alula's."""
     from alula.runtime.card import read_card
     from alula.runtime.importing import import_model
 

@@ -22,12 +22,17 @@ def command(
     """Train a pose model on your labels."""
     if start and arch:
         raise BadParameter("--from already fixes the architecture: leave out --arch")
+    from alula.metrics.truth import LabelCount
     from alula.training.api import train
+    from alula.training.memory import reusing_memory
     from alula.training.recipe import parse_overrides
 
     flags = {"start": start, "architecture": arch, "epochs": epochs, "minutes": minutes, "skeleton": skeleton}
     overrides = {name: value for name, value in flags.items() if value is not None} | parse_overrides(changes or [])
-    card = train(labels, out, val or [], recipe, overrides, device)
+    with reusing_memory():
+        card = train(labels, out, val or [], recipe, overrides, device)
     for name, scores in card.scores.items():
-        print(f"{name}: " + ", ".join(f"{measure} {value:g}" for measure, value in scores.items()))
-    print(f"Wrote {out}. Look at its curves.png and worst.jpg, then: alula predict VIDEO --model {out} -o DIR")
+        measures = [f"{measure} {value:g}" for measure, value in scores.items() if measure not in LabelCount._fields]
+        print(f"{name} ({LabelCount.among(scores)}): {', '.join(measures)}")
+    pictures = "curves.png and worst.jpg" if card.scores else "curves.png"
+    print(f"Wrote {out}. Look at its {pictures}, then: alula predict VIDEO --model {out} -o DIR")

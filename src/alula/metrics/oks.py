@@ -2,6 +2,9 @@
 
 import numpy as np
 
+from alula.core.crops import Preprocessing, crop_transforms
+from alula.core.labels import Labels
+
 COUNTED = 0.2
 """The confidence above which a keypoint counts towards its pose's score."""
 DUPLICATE = 0.9
@@ -24,3 +27,13 @@ def suppress(keypoints: np.ndarray, scores: np.ndarray, areas: np.ndarray, sigma
         similarity = np.exp(-np.square(keypoints[left] - keypoints[best]).sum(-1) / spread).mean(1)
         left = left[~(similarity > DUPLICATE)]
     return np.array(kept, dtype=int)
+
+
+def without_duplicates(poses: Labels, spec: Preprocessing) -> Labels:
+    """OKS-NMS, where the skeleton has its constants. As in MMPose, a pose's area is that of its crop."""
+    if poses.skeleton.sigmas is None:
+        return poses
+    areas = np.linalg.det(crop_transforms(poses.boxes, spec)[:, :, :2]) * spec.width * spec.height
+    sigmas, scores = np.array(poses.skeleton.sigmas), poses.score
+    kept = [rows[suppress(poses.keypoints[rows], scores[rows], areas[rows], sigmas)] for rows in poses.rows_by_image()]
+    return poses.select(np.concatenate([np.empty(0, int), *kept]))

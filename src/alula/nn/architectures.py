@@ -1,6 +1,7 @@
 """The table of architectures. A builder takes the number of keypoints, then its own options by name."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from inspect import signature
 from typing import Any, Literal
@@ -8,7 +9,7 @@ from typing import Any, Literal
 from torch import nn
 
 from alula.core.errors import AlulaError
-from alula.nn.compact import COMPACT
+from alula.nn.compact import DinoPose, GatedResNet
 from alula.nn.cspnext import CSPNeXt
 from alula.nn.gated import GatedLSBlock
 from alula.nn.hierarchical import HierarchicalNet
@@ -90,21 +91,49 @@ def vitpose(
     return PoseNet(backbone, 256, keypoints, rmpg=refine, deconv=deconvolutions(width, 2))
 
 
-ARCHITECTURES: dict[str, Callable[..., nn.Module]] = {
-    "gated-hrnet-w16": partial(gated_hrnet, width=16, modules=(1, 3, 2)),
-    "gated-hrnet-w32": gated_hrnet,
-    "hrnet-w16": partial(hrnet, width=16, modules=(1, 3, 2)),
-    "hrnet-w32": hrnet,
-    "hrnet-w48": partial(hrnet, width=48),
-    **{f"resnet-{depth}": partial(simple_baseline, depth) for depth in (18, 34, 50, 101, 152)},
-    "hourglass-52": hourglass,
-    "cspnext-m": cspnext,
-    "hrformer-s": hrformer,
-    "vitpose-b": vitpose,
-    "rmpg-small": HierarchicalNet,
-    "rmpg-large": partial(HierarchicalNet, blocks=6),
-    **COMPACT,
+@dataclass(frozen=True)
+class Architecture:
+    """A network's builder, and what training must know about it."""
+
+    builder: Callable[..., nn.Module]
+    pretrained: str | None = None  # the hub id of public weights for its backbone
+    input_side: int = 256  # pixels
+    smallest_side: int | None = None  # where the input may shrink to suit small animals
+    transformer: bool = False  # learns at gentler rates
+    hierarchical: bool = False  # needs the skeleton's five parts
+    holds_finder_backbone: bool = False  # its first stages are the finder's
+
+
+_IMAGENET_RESNET = "timm/resnet{}.a1_in1k"
+
+ARCHITECTURES: dict[str, Architecture] = {
+    "gated-hrnet-w16": Architecture(partial(gated_hrnet, width=16, modules=(1, 3, 2))),
+    "gated-hrnet-w32": Architecture(gated_hrnet),
+    "hrnet-w16": Architecture(partial(hrnet, width=16, modules=(1, 3, 2))),
+    "hrnet-w32": Architecture(hrnet),
+    "hrnet-w48": Architecture(partial(hrnet, width=48)),
+    **{
+        f"resnet-{depth}": Architecture(partial(simple_baseline, depth), _IMAGENET_RESNET.format(depth))
+        for depth in (18, 34, 50, 101, 152)
+    },
+    "hourglass-52": Architecture(hourglass),
+    "cspnext-m": Architecture(cspnext),
+    "hrformer-s": Architecture(hrformer),
+    "vitpose-b": Architecture(vitpose, "google/vit-base-patch16-224", transformer=True),
+    "rmpg-small": Architecture(HierarchicalNet, hierarchical=True),
+    "rmpg-large": Architecture(partial(HierarchicalNet, blocks=6), hierarchical=True),
+    "gated-resnet-18": Architecture(
+        GatedResNet, _IMAGENET_RESNET.format(18), input_side=192, smallest_side=128, holds_finder_backbone=True
+    ),
+    "dinov2-s": Architecture(DinoPose, "facebook/dinov2-small", input_side=252, transformer=True),
+    "dinov2-b": Architecture(partial(DinoPose, width=768), "facebook/dinov2-base", input_side=252, transformer=True),
 }
+
+
+def find_architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise AlulaError(f"Unknown architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}")
+    return ARCHITECTURES[name]
 
 
 def build(name: str, keypoints: int, input_size: Sequence[int] | None = None, **options: Any) -> nn.Module:
@@ -112,9 +141,7 @@ def build(name: str, keypoints: int, input_size: Sequence[int] | None = None, **
 
     `input_size` is (height, width). Only networks with position embeddings depend on it.
     """
-    if name not in ARCHITECTURES:
-        raise AlulaError(f"Unknown architecture {name!r}. Choose from: {', '.join(ARCHITECTURES)}")
-    builder = ARCHITECTURES[name]
+    builder = find_architecture(name).builder
     known = list(signature(builder).parameters)[1:]
     if input_size is not None and "input_size" in known:
         options["input_size"] = tuple(input_size)

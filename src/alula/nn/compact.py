@@ -1,7 +1,6 @@
 """Our own networks: small enough for a laptop, on trunks with public pretrained weights."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -76,10 +75,3 @@ class DinoPose(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return F.pixel_shuffle(self.head(self.neck(self.refine(self.backbone(images)))), 2)
-
-
-COMPACT: dict[str, Callable[..., nn.Module]] = {
-    "gated-resnet-18": GatedResNet,
-    "dinov2-s": DinoPose,
-    "dinov2-b": partial(DinoPose, width=768),
-}

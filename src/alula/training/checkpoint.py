@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from alula.core.errors import AlulaError
@@ -33,7 +33,17 @@ def save_checkpoint(path: Path, module: nn.Module, optimiser: torch.optim.Optimi
     )
 
 
+def is_checkpoint(path: Path) -> bool:
+    """Whether `save_checkpoint` wrote this file."""
+    try:
+        with safe_open(path, "pt") as file:
+            return {"format_version", "position"} <= (file.metadata() or {}).keys()
+    except (OSError, SafetensorError):
+        return False
+
+
 def load_checkpoint(path: Path, module: nn.Module, optimiser: torch.optim.Optimizer) -> Position:
+    """Every tensor is copied. One that was not would keep the file mapped, and Windows could not replace it."""
     sections: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for key, value in read_tensors(path).items():
         section, name = key.split("/", 1)
@@ -48,7 +58,7 @@ def load_checkpoint(path: Path, module: nn.Module, optimiser: torch.optim.Optimi
         value = values[int(index)]
         # The fused optimiser walks memory in order, so moments must be laid out like their parameter.
         optimiser.state[value] = {
-            name: saved.to(value.device) if name == "step" else torch.empty_like(value).copy_(saved)
+            name: saved.to(value.device, copy=True) if name == "step" else torch.empty_like(value).copy_(saved)
             for name, saved in state.items()
         }
     return Position(**json.loads(metadata["position"]))

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from alula.core.arguments import as_path
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.formats.frames import actual_size, available
 from alula.formats.output import require_new
 from alula.media.sources import is_frame
+from alula.metrics.truth import guesses, without_guesses
 from alula.training.swaps import likely_swaps
 
 _EXAMPLES = 3
@@ -29,11 +31,30 @@ class Problem:
 
 
 def check_labels(labels: Labels) -> list[Problem]:
-    """The problems, the fatal ones first. Of each image, only the header is read."""
+    """Look for faults in labels that would stop or spoil training.
+
+    It finds missing, unreadable and resized images, points outside their image, likely left/right swaps, animals
+    labelled twice, unused keypoints, and a model's guesses. Of each image, only the header is read.
+
+    Args:
+        labels: What `load_labels` gives.
+
+    Returns:
+        A `Problem` for each kind of fault, the fatal ones first. Good labels give an empty list.
+
+    Raises:
+        AlulaError: If `labels` is not a `Labels`.
+    """
+    _require_labels(labels)
     sizes, problems = _check_images(labels)
-    placed = np.isfinite(labels.keypoints[..., 0])
+    guessed = int((guesses(labels) & labels.placed).sum())
+    labels = without_guesses(labels)
+    placed = labels.placed
     if not placed.any():
-        return [*problems, Problem("empty", "no keypoint is labelled", fatal=True)]
+        cause = ": every point is a model's guess" if guessed else ""
+        return [*problems, Problem("empty", f"no keypoint is labelled{cause}", fatal=True)]
+    if guessed:
+        problems.append(Problem("guess", f"a model's unsure or filled-in points, which are no labels ({guessed:,})"))
     far = labels.keypoints > sizes[labels.image_index, None] + _MARGIN
     outside = (far | (labels.keypoints < -_MARGIN)).any(-1) & (labels.visibility == Visibility.VISIBLE)
     problems += _of_points(labels, "outside", "visible points outside their image", outside)
@@ -41,19 +62,32 @@ def check_labels(labels: Labels) -> list[Problem]:
     swapped[:, labels.skeleton.pair_indices[:, 0]] = likely_swaps(labels.keypoints, labels.skeleton)
     problems += _of_points(labels, "swap", "likely left/right swaps", swapped)
     problems += _of_points(labels, "duplicate", "animals labelled twice", _repeated(labels), named=False)
-    if unused := [name for name, used in zip(labels.skeleton.names, placed.any(0), strict=True) if not used]:
+    if unused := [labels.skeleton.names[column] for column in np.flatnonzero(~placed.any(0))]:
         problems.append(Problem("unused", f"keypoints that are never labelled: {', '.join(unused)}"))
     return problems
 
 
 def preview_labels(labels: Labels, problems: list[Problem], path: str | Path, count: int = 24) -> Path | None:
-    """Write a sheet of doubtful animals, then of others from all over the labels, unless no image can be read.
+    """Draw a sheet of labelled animals: the doubtful ones first, then others from all over the labels.
 
-    `path` is a new picture, or a folder for `preview.jpg`.
+    Args:
+        labels: What `load_labels` gives. A model's guesses are not drawn.
+        problems: What `check_labels` found in them.
+        path: A new .jpg or .png file, or a folder for `preview.jpg`.
+        count: About how many animals to show.
+
+    Returns:
+        The picture's path, or None if no animal's image can be read.
+
+    Raises:
+        AlulaError: If the picture exists already.
     """
     from alula.drawing.sheets import label_sheet
 
-    path = Path(path) if Path(path).suffix.lower() in (".jpg", ".jpeg", ".png") else Path(path) / "preview.jpg"
+    _require_labels(labels)
+    labels, path = without_guesses(labels), as_path(path, "path")
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        path /= "preview.jpg"
     require_new(path)
     usable = np.isfinite(labels.keypoints).any((1, 2))
     usable[[row for problem in problems if problem.fatal for row in problem.rows]] = False
@@ -68,6 +102,11 @@ def preview_labels(labels: Labels, problems: list[Problem], path: str | Path, co
         captions = [kinds.get(row, "") + _name(labels.images[labels.image_index[row]])[-28:] for row in rows]
         label_sheet(labels, np.array(rows), path, captions)
     return path if rows else None
+
+
+def _require_labels(labels: object) -> None:
+    if not isinstance(labels, Labels):
+        raise AlulaError(f"`labels` must be what `load_labels` gives, not {type(labels).__name__}")
 
 
 def _check_images(labels: Labels) -> tuple[np.ndarray, list[Problem]]:

@@ -10,12 +10,12 @@ from alula.core.crops import Preprocessing
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.core.skeleton import Skeleton, builtin_skeletons, load_skeleton
+from alula.nn.architectures import Architecture, find_architecture
 from alula.runtime.card import Card
 from alula.runtime.detector import DEFAULT_ANIMALS
-from alula.training.pretrained import BACKBONES
+from alula.runtime.importing.foreign import ANIMAL_KINGDOM, animal_kingdom_skeleton
 from alula.training.recipe import Recipe
 
-_INPUT_SIDES = {"gated-resnet-18": 192, "dinov2-s": 252, "dinov2-b": 252}
 _TRANSFORMER_RATES = {"rate": 1e-3, "backbone_factor": 0.15, "layer_decay": 0.85, "clip": 3.0}
 
 
@@ -33,6 +33,24 @@ def choose_skeleton(files: Sequence[Labels], recipe: Recipe) -> Skeleton:
     return Skeleton(names=names, edges=edges, category=files[0].skeleton.category)
 
 
+def for_the_right_animal(skeleton: Skeleton, files: Sequence[Labels], start: Card | None) -> Skeleton:
+    """Animal Kingdom's keypoints are taken for a bird's, unless the labels or the starting model say otherwise."""
+    if skeleton != load_skeleton(ANIMAL_KINGDOM):
+        return skeleton
+    stated = [labels.animal_parent_class for labels in files if labels.animal_parent_class is not None]
+    if classes := {str(name).lower() for names in stated for name in names if name}:
+        return animal_kingdom_skeleton(classes.pop() if len(classes) == 1 else None)
+    if start and start.skeleton.names == skeleton.names:
+        return animal_kingdom_skeleton(start.skeleton.category)
+    return skeleton
+
+
+def keeps_finder(start: Card, skeleton: Skeleton) -> bool:
+    """Whether a model's finder serves on untrained. It does not for another animal that the default detector knows."""
+    another_animal = skeleton.category != start.skeleton.category and skeleton.names != start.skeleton.names
+    return start.finder is not None and not (another_animal and skeleton.category in DEFAULT_ANIMALS)
+
+
 def settle(recipe: Recipe, labels: Labels, start: Card | None) -> Recipe:
     """The recipe with every open setting filled in."""
     recipe, skeleton = recipe.model_copy(deep=True), labels.skeleton
@@ -44,16 +62,17 @@ def settle(recipe: Recipe, labels: Labels, start: Card | None) -> Recipe:
         )
         if "loss" not in recipe.model_fields_set and start.decoder != "softmax":
             recipe.loss, recipe.sigma = "mse", 2.0
-    elif recipe.pretrained == "auto":
-        recipe.pretrained = BACKBONES.get(recipe.architecture)
-    if recipe.architecture.startswith(("dinov2", "vitpose")):
+    architecture = find_architecture(recipe.architecture)
+    if recipe.pretrained == "auto":
+        recipe.pretrained = architecture.pretrained
+    if architecture.transformer:
         unset = _TRANSFORMER_RATES.keys() - recipe.optimiser.model_fields_set
         recipe.optimiser = recipe.optimiser.model_copy(update={name: _TRANSFORMER_RATES[name] for name in unset})
-    if recipe.architecture.startswith("rmpg"):
+    if architecture.hierarchical:
         if len(skeleton.parts) != 5:
             raise AlulaError(f"{recipe.architecture} needs a skeleton with five `parts`: four limbs, then the torso")
         recipe.options["parts"] = [skeleton.indices(names).tolist() for names in skeleton.parts.values()]
-    recipe.preprocessing = recipe.preprocessing or _choose_crop(recipe.architecture, labels, start)
+    recipe.preprocessing = recipe.preprocessing or _choose_crop(architecture, labels, start)
     if recipe.finder is None:
         recipe.finder = skeleton.category not in DEFAULT_ANIMALS
     augmentation = recipe.augmentation
@@ -65,14 +84,14 @@ def settle(recipe: Recipe, labels: Labels, start: Card | None) -> Recipe:
     return recipe
 
 
-def _choose_crop(architecture: str, labels: Labels, start: Card | None) -> Preprocessing:
-    side = _INPUT_SIDES.get(architecture, 256)
+def _choose_crop(architecture: Architecture, labels: Labels, start: Card | None) -> Preprocessing:
+    side = architecture.input_side
     spec = start.preprocessing if start else Preprocessing(width=side, height=side)
     if np.isnan(labels.boxes).any(-1).mean() > 0.5:  # the animal reaches beyond a box around its keypoints
         spec = spec.model_copy(update={"padding": 1.5 if len(labels.skeleton) > 3 else 2.5})
-    if architecture == "gated-resnet-18" and not start:  # enlarging a small animal would only cost time
+    if architecture.smallest_side and not start:  # enlarging a small animal would only cost time
         pixels = spec.padding * np.median(box_sizes(labels.filled_boxes()).max(-1))
-        side = int(np.clip(32 * round(pixels / 32), 128, side))
+        side = int(np.clip(32 * round(pixels / 32), architecture.smallest_side, side))
         spec = spec.model_copy(update={"width": side, "height": side})
     return spec
 

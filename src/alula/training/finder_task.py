@@ -6,28 +6,37 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
-from alula.core.crops import Preprocessing, cut_crop, to_crop
+from alula.core.crops import Preprocessing, cut_crop, to_crop, to_image
 from alula.core.labels import Labels
 from alula.nn.finder import STRIDE, Finder
-from alula.training.augment import random_transforms
+from alula.training.augment import background_box, random_transforms
 from alula.training.degrade import degrade
 from alula.training.images import ImageStore
 from alula.training.loop import Batch, Forward, Task
 from alula.training.outputs import Outputs
 from alula.training.recipe import Recipe
+from alula.training.samples import boxes_by_image
+from alula.training.sources import Background
 
 ANIMAL_PIXELS = 32  # frames are scaled so that the usual box is this long,
 USUAL_SIDE = 512  # but to no more than this, unless that leaves the box under
 LEAST_PIXELS = 14
 WINDOW = Preprocessing(width=96, height=96, padding=1.0)
+EMPTY_SHARE = 0.15  # of the windows are put where no animal is
+ON_AN_ANIMAL = 0.7  # of the others; the rest lie anywhere in the frame
+
+_CELLS = np.stack(np.meshgrid(np.arange(WINDOW.width // STRIDE), np.arange(WINDOW.height // STRIDE))) + 0.5
 
 
 class FinderTask(Task):
-    """Trains on small windows of the scaled frames. Whatever is not labelled in a frame counts as background."""
+    """Trains on small windows of the scaled frames. Whatever is not labelled in a training frame is background."""
 
-    def __init__(self, net: Finder, recipe: Recipe, labels: Labels, images: ImageStore) -> None:
+    def __init__(self, net: Finder, recipe: Recipe, labels: Labels, images: ImageStore, background: Background) -> None:
         self.module, self.input_size, self.count = Outputs(net, WINDOW), (WINDOW.height, WINDOW.width), 4 * len(labels)
         self._labels, self._images, self._neighbours = labels, images, labels.rows_by_image()
+        self._empty_images = background.empty_images
+        self._other_animals = boxes_by_image(background.other_animals)
+        self._occupied = boxes_by_image(labels, background.other_animals)
         self._settings = recipe.augmentation.model_copy(
             update={
                 "flip": True,
@@ -47,26 +56,36 @@ class FinderTask(Task):
         self._sigma = max(share * self.input_side / STRIDE / 8, 0.7)
 
     def batch(self, start: int, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        labels = self._labels
-        rows = rng.integers(len(labels), size=count)
-        images = [self._images[index] for index in labels.image_index[rows]]
-        sizes = np.array([image.shape[1::-1] for image in images])
-        centres = np.where(
-            rng.random((count, 1)) < 0.6, box_centres(labels.boxes[rows]), rng.random((count, 2)) * sizes
-        )
-        windows = boxes_from(centres, sizes.max(1, keepdims=True) * WINDOW.width / self.input_side)
-        transforms, _ = random_transforms(windows, WINDOW, self._settings, rng)
-        targets = [
-            self._targets(self._neighbours[index], transform[None])
-            for index, transform in zip(labels.image_index[rows], transforms, strict=True)
-        ]
+        indices, windows = zip(*(self._choose_window(rng) for _ in range(count)), strict=True)
+        transforms, _ = random_transforms(np.array(windows), WINDOW, self._settings, rng)
+        jobs = list(zip(indices, transforms, strict=True))
+        targets = [self._targets(self._neighbours[index], transform[None]) for index, transform in jobs]
         return {
-            "crops": np.stack([cut_crop(*job, WINDOW) for job in zip(images, transforms, strict=True)]),
-            "targets": np.stack(targets).astype(np.float32),
+            "crops": np.stack([cut_crop(self._images[index], transform, WINDOW) for index, transform in jobs]),
+            "targets": np.array(targets, np.float32),
+            "known": np.array([self._known(index, transform[None]) for index, transform in jobs], np.float32),
         }
+
+    def _choose_window(self, rng: np.random.Generator) -> tuple[int, np.ndarray]:
+        """An image and a square in it. An empty one comes from an empty frame, or else from between the animals."""
+        row, empty = rng.integers(len(self._labels)), rng.random() < EMPTY_SHARE
+        from_empty_frame = empty and len(self._empty_images) > 0
+        index = int(rng.choice(self._empty_images) if from_empty_frame else self._labels.image_index[row])
+        height, width = self._images[index].shape[:2]
+        side = max(width, height) * WINDOW.width / self.input_side
+        centre = rng.random(2) * (width, height)
+        if not empty and rng.random() < ON_AN_ANIMAL:
+            centre = box_centres(self._labels.boxes[row])
+        elif empty and not from_empty_frame:
+            free = background_box(self._occupied[index], (width, height), rng)
+            if free is not None:
+                centre, side = box_centres(free), min(side, box_sizes(free).max())
+        return index, boxes_from(centre, np.array(side))
 
     def _targets(self, rows: np.ndarray, transform: np.ndarray) -> np.ndarray:
         """(5, h, w), as the finder gives them. Each cell describes the animal nearest to it."""
+        if not len(rows):
+            return np.zeros((5, *_CELLS.shape[1:]))
         boxes, keypoints = self._labels.boxes[rows], self._labels.keypoints[rows]
         around = boxes_around(keypoints)
         turned = (boxes_around(to_crop(keypoints, transform)) + 0.5) / STRIDE
@@ -76,8 +95,7 @@ class FinderTask(Task):
         offset = (to_crop(box_centres(boxes)[:, None], transform) - to_crop(box_centres(around)[:, None], transform))[
             :, 0
         ]
-        cells = np.stack(np.meshgrid(np.arange(WINDOW.width // STRIDE), np.arange(WINDOW.height // STRIDE))) + 0.5
-        offsets = (box_centres(turned) + offset / STRIDE)[..., None, None] - cells
+        offsets = (box_centres(turned) + offset / STRIDE)[..., None, None] - _CELLS
         distances = np.square(offsets).sum(1)
         nearest = distances.argmin(0)
         return np.concatenate(
@@ -88,12 +106,19 @@ class FinderTask(Task):
             ]
         )
 
+    def _known(self, index: int, transform: np.ndarray) -> np.ndarray:
+        """(h, w) False within the box of an animal that is not trained on."""
+        boxes = self._other_animals[index][:, None]
+        points = to_image(_CELLS.reshape(1, 2, -1).swapaxes(1, 2) * STRIDE - 0.5, transform)
+        inside = ((points >= boxes[..., :2]) & (points <= boxes[..., 2:])).all(-1)
+        return np.asarray(~inside.any(0).reshape(_CELLS.shape[1:]))
+
     def loss(self, forward: Forward, batch: Batch, rng: np.random.Generator) -> Tensor:
         images, _ = degrade(batch["crops"].permute(0, 3, 1, 2).float(), self._settings, rng)
         maps, targets = forward(images)["heatmaps"], batch["targets"]
         heat = targets[:, :1]
         # The square keeps the many easy background cells from drowning the few that matter.
-        focus = (maps[:, :1].sigmoid() - heat).square()
+        focus = (maps[:, :1].sigmoid() - heat).square() * torch.maximum(batch["known"][:, None], heat)
         centres = (F.binary_cross_entropy_with_logits(maps[:, :1], heat, reduction="none") * focus).sum()
         boxes = ((maps[:, 1:] - targets[:, 1:]).abs() * heat).sum()
         return (4 * centres + boxes / 4) / torch.clamp(heat.sum(), min=1)

@@ -9,14 +9,18 @@ import numpy as np
 
 from alula.core.files import write_text
 from alula.core.labels import Labels
+from alula.core.ownership import OutputFolder
 from alula.core.skeleton import Skeleton
+from alula.core.staging import staged
 from alula.drawing.plots import plot_curves
 from alula.drawing.sheets import worst_cases
 from alula.lifting.learning import fit_prior
 from alula.metrics.pck import score_keypoints
+from alula.metrics.truth import LabelCount, count_labels
 from alula.runtime.card import Card, write_card
 from alula.runtime.estimator import Estimator
 from alula.training.recipe import Recipe
+from alula.training.run_folder import CURVES, HISTORY, WORST
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +46,7 @@ def describe(recipe: Recipe, skeleton: Skeleton, files: Sequence[str], start: Ca
         description=notes.description,
         data=notes.data or [*files, *(start.data if start else [])],
         licence=notes.licence or (start.licence if start else ""),
-        known_failures=notes.known_failures,
+        known_failures=list(notes.known_failures),
         recipe=recipe.model_dump(mode="json", exclude={"notes"}) | places,
     )
 
@@ -56,22 +60,36 @@ def learn_prior(labels: Labels) -> Skeleton:
     return labels.skeleton.model_copy(update={"prior": prior})
 
 
-def review(folder: Path, history: Sequence[Mapping[str, float]], validation: Mapping[str, Labels], device: str) -> Card:
+def review(
+    files: OutputFolder, history: Sequence[Mapping[str, float]], validation: Mapping[str, Labels], device: str
+) -> Card:
     """Score the saved model as users will run it, and draw its curves and worst cases."""
-    estimator = Estimator(folder, device)
-    write_text(folder / "history.json", json.dumps(history, indent=1))
-    plot_curves(history, folder / "curves.png")
-    for index, (name, labels) in enumerate(validation.items()):
-        keypoints = record_scores(estimator, name, labels)
-        if index == 0:
-            worst_cases(labels, keypoints, folder / "worst.jpg")
+    estimator = Estimator(files.path, device)
+    if not validation:
+        log.warning("Too few labels to hold any out, so this model has no score")
+    with staged(files) as aside:
+        write_text(aside / HISTORY, json.dumps(history, indent=1))
+        plot_curves(history, aside / CURVES)
+        for index, (name, labels) in enumerate(validation.items()):
+            log.info("Scoring on %s", name)
+            keypoints = add_scores(estimator, name, labels)
+            if index == 0:
+                worst_cases(labels, keypoints, aside / WORST)
+        write_card(estimator.card, aside)
     return estimator.card
 
 
-def record_scores(estimator: Estimator, name: str, labels: Labels) -> np.ndarray:
-    """Write the model's scores on `labels` into its card. Returns the keypoints that it found."""
+def add_scores(estimator: Estimator, name: str, labels: Labels) -> np.ndarray:
+    """Put the model's scores on `labels`, and their count, into `estimator.card`. Returns the keypoints found."""
     keypoints, confidence = estimator.estimate_labelled(labels)
-    scores = score_keypoints(labels, keypoints, confidence)
-    estimator.card.scores[name] = {measure: round(value, 4) for measure, value in scores.items()}
-    write_card(estimator.card, estimator.folder)
+    scores, count = score_keypoints(labels, keypoints, confidence), count_labels(labels)
+    estimator.card.scores[name] = card_scores(scores, count)
+    if count.too_few:
+        estimator.card.known_failures.append(f"{name}: {count.caveat()}")
+        log.warning("%s: %s", name, count.caveat())
     return keypoints
+
+
+def card_scores(scores: Mapping[str, float], count: LabelCount) -> dict[str, float]:
+    """Scores as a card keeps them: rounded, with the count that they rest on."""
+    return {measure: round(value, 4) for measure, value in scores.items()} | count._asdict()

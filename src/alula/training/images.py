@@ -1,5 +1,7 @@
 """The images that training reads again and again."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -12,11 +14,13 @@ MEMORY_BYTES = 4_000_000_000
 class ImageStore:
     """Decoded images, kept while memory allows. Past that, photos are read again and video frames kept as PNG."""
 
-    def __init__(self, labels: Labels) -> None:
+    def __init__(self, labels: Labels, empty_images: Iterable[int] = ()) -> None:
         self._refs = labels.images
         self._kept: dict[int, np.ndarray] = {}
         self._bytes = 0
-        frames = [int(index) for index in np.unique(labels.image_index) if is_frame(self._refs[index])]
+        frames = [
+            int(index) for index in (*np.unique(labels.image_index), *empty_images) if is_frame(self._refs[index])
+        ]
         for position, image in load_images([self._refs[index] for index in frames]):
             self._keep(
                 frames[position], image if self._bytes < MEMORY_BYTES else cv2.imencode(".png", image)[1].ravel()

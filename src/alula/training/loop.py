@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections import deque
@@ -13,15 +14,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import Accelerator
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from torch import Tensor, nn
 
 from alula.core.errors import AlulaError
+from alula.core.progress import Progress
 from alula.training.checkpoint import Position, load_checkpoint, save_checkpoint
-from alula.training.memory import reusing_memory
 from alula.training.optimiser import make_optimiser, rate_factor
+from alula.training.processes import Processes
 from alula.training.recipe import Recipe
 
 Batch = dict[str, Tensor]
@@ -37,6 +36,7 @@ class Task(ABC):
     module: nn.Module  # (N, 3, *input_size) RGB from 0 to 255 in, maps by name out
     input_size: tuple[int, int]
     count: int  # samples in an epoch
+    scored_on = ""  # how many labels `score` rests on
 
     @abstractmethod
     def batch(self, start: int, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -52,42 +52,37 @@ class Task(ABC):
         return {}
 
 
-@reusing_memory()
-def fit(task: Task, recipe: Recipe, checkpoint: Path, accelerator: Accelerator, title: str) -> Position:
+def fit(task: Task, recipe: Recipe, checkpoint: Path, processes: Processes, title: str) -> Position:
     """Train for the recipe's epochs or minutes, going on from `checkpoint` if it exists."""
-    device = accelerator.device
+    device = processes.device
     task.module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     task.prepare(device)
     autocast = torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device), cache_enabled=False)
     with autocast:
-        forward = _fastest_forward(task, recipe, accelerator)
+        forward = _fastest_forward(task, recipe, processes)
     optimiser = make_optimiser(task.module, recipe.optimiser)
     position = load_checkpoint(checkpoint, task.module, optimiser) if checkpoint.exists() else Position()
-    per_step = recipe.batch * accelerator.num_processes
+    per_step = recipe.batch * processes.count
 
     def progress() -> float:
         if recipe.epochs:
             return position.step / math.ceil(recipe.epochs * task.count / per_step)
-        share = position.seconds / (60 * recipe.minutes)
-        # Every process must stop at the same step.
-        return (
-            share if per_step == recipe.batch else float(accelerator.reduce(torch.tensor(share, device=device), "mean"))
-        )
+        return processes.mean(position.seconds / (60 * recipe.minutes))  # so that all stop at the same step
 
     losses: list[Tensor] = []
     began, saved, done = time.monotonic() - position.seconds, position.seconds, progress()
-    with _progress_bar(accelerator) as bar, closing(_batches(task, recipe, position.step, accelerator)) as batches:
-        line = bar.add_task(title, total=1)
+    with Progress(processes.is_main) as bar, closing(_batches(task, recipe, position.step, processes)) as batches:
+        bar.update(title, done, 1)
         while done < 1:
             batch, rng = next(batches)
-            (torch.cuda if device.type == "cuda" else torch).manual_seed(int(rng.integers(2**62)))
+            processes.seed(int(rng.integers(2**62)))
             for group in optimiser.param_groups:
                 group["lr"] = group["peak"] * rate_factor(recipe.optimiser, position.step, done)
             with autocast:
                 loss = task.loss(
                     forward, {name: value.to(device, non_blocking=True) for name, value in batch.items()}, rng
                 )
-            accelerator.backward(loss)
+            loss.backward()
             if recipe.optimiser.clip:
                 nn.utils.clip_grad_norm_(task.module.parameters(), recipe.optimiser.clip)
             optimiser.step()
@@ -95,7 +90,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, accelerator: Accelerator, 
             losses.append(loss.detach())
             position.step, position.seconds = position.step + 1, time.monotonic() - began
             before, done = done, min(progress(), 1)
-            bar.update(line, completed=done)
+            bar.update(title, done, 1)
 
             if int(done * SCORINGS) > int(before * SCORINGS):
                 with autocast, torch.no_grad():
@@ -104,8 +99,10 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, accelerator: Accelerator, 
                 losses.clear()
                 position.history.append({"step": position.step, "seconds": round(position.seconds, 1), **entry})
                 figures = "  ".join(f"{name} {value:.4g}" for name, value in entry.items())
-                bar.console.print(f"{title} {done:4.0%}  step {position.step}  {position.seconds:.0f} s  {figures}")
-            if accelerator.is_main_process and (done == 1 or position.seconds - saved > CHECKPOINT_SECONDS):
+                line = f"{title} {done:4.0%}  step {position.step}  {position.seconds:.0f} s  {figures}"
+                if processes.is_main:
+                    print(line, f" ({task.scored_on})" if task.scored_on else "", file=sys.stderr)
+            if processes.is_main and (done == 1 or position.seconds - saved > CHECKPOINT_SECONDS):
                 _checked_mean([loss.detach()])
                 save_checkpoint(checkpoint, task.module, optimiser, position)
                 saved = position.seconds
@@ -120,15 +117,14 @@ def _has_bf16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def _fastest_forward(task: Task, recipe: Recipe, accelerator: Accelerator) -> Forward:
+def _fastest_forward(task: Task, recipe: Recipe, processes: Processes) -> Forward:
     """On one GPU, launching kernels takes longer than running them, so both passes are replayed as CUDA graphs."""
-    if accelerator.num_processes > 1 or accelerator.device.type != "cuda":
-        module = accelerator.prepare(task.module)
+    if processes.count > 1 or processes.device.type != "cuda":
+        module = processes.share(task.module)
         return torch.compile(module) if recipe.compile else module
-    torch.backends.cudnn.benchmark = True
     if recipe.compile:
         return torch.compile(task.module, mode="reduce-overhead", dynamic=False)
-    example = 255 * torch.rand(recipe.batch, *task.input_size, 3, device=accelerator.device).permute(0, 3, 1, 2)
+    example = 255 * torch.rand(recipe.batch, *task.input_size, 3, device=processes.device).permute(0, 3, 1, 2)
     statistics = [buffer.clone() for buffer in task.module.buffers()]
     graphed = torch.cuda.make_graphed_callables(nn.Sequential(task.module), (example,), allow_unused_input=True)
     for buffer, before in zip(task.module.buffers(), statistics, strict=True):
@@ -137,13 +133,13 @@ def _fastest_forward(task: Task, recipe: Recipe, accelerator: Accelerator) -> Fo
 
 
 def _batches(
-    task: Task, recipe: Recipe, first: int, accelerator: Accelerator
+    task: Task, recipe: Recipe, first: int, processes: Processes
 ) -> Generator[tuple[Batch, np.random.Generator], None, None]:
     """Each step's batch and random generator, made ahead in threads."""
-    on_gpu = accelerator.device.type == "cuda"
+    on_gpu = processes.device.type == "cuda"
 
     def make(step: int) -> tuple[Batch, np.random.Generator]:
-        turn = step * accelerator.num_processes + accelerator.process_index
+        turn = step * processes.count + processes.index
         rng = np.random.default_rng([recipe.seed, 1, turn])
         arrays = task.batch(turn * recipe.batch, recipe.batch, rng)
         return {name: torch.from_numpy(array) for name, array in arrays.items()}, rng
@@ -161,9 +157,3 @@ def _checked_mean(losses: list[Tensor]) -> float:
     if not math.isfinite(mean):
         raise AlulaError("training diverged: the loss is not a number. Try a lower `optimiser.rate`")
     return mean
-
-
-def _progress_bar(accelerator: Accelerator) -> Progress:
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn(), "left"
-    console = Console(stderr=True, quiet=not accelerator.is_main_process, highlight=False, soft_wrap=True)
-    return Progress(*columns, console=console, transient=True, refresh_per_second=2)

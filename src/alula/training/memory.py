@@ -11,7 +11,10 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4
 
 @contextmanager
 def reusing_memory() -> Iterator[None]:
-    """glibc returns each large tensor to the system, and a step on the CPU pays to fault it in again."""
+    """glibc returns each large tensor to the system, and a step on the CPU pays to fault it in again.
+
+    This tunes the whole process and cannot be fully undone, so the command uses it, and `alula.train` does not.
+    """
     if platform.libc_ver()[0] != "glibc":
         yield
         return

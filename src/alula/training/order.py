@@ -12,6 +12,7 @@ class Order:
     def __init__(self, files: np.ndarray, shares: Sequence[float] | None, seed: int) -> None:
         self._groups = [np.flatnonzero(files == file) for file in range(len(shares) if shares else files.max() + 1)]
         weights = np.array(shares or [len(group) for group in self._groups], float)
+        weights *= [len(group) > 0 for group in self._groups]  # the others share the turn of a file without rows
         self._counts = np.ceil(weights / weights.sum() * len(files) - 1e-9).astype(int)
         self._seed = seed
         self._epoch = lru_cache(4)(self._shuffle)

@@ -13,6 +13,7 @@ from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.core.poses import Visibility
 from alula.metrics.pck import score_keypoints
+from alula.metrics.truth import count_labels
 from alula.nn.graph import HeatmapGraph
 from alula.runtime.card import Card, read_card
 from alula.runtime.pytorch.graphs import pose_graph
@@ -25,6 +26,7 @@ from alula.training.losses import Truth, gaussian_loss, softmax_loss, squared_er
 from alula.training.order import Order
 from alula.training.outputs import Outputs
 from alula.training.recipe import Recipe
+from alula.training.samples import boxes_by_image
 from alula.training.targets import gaussians, part_bones, part_maps
 
 WATCHED = 128  # validation animals scored during the run; all are scored at its end
@@ -40,16 +42,18 @@ class PoseTask(Task):
         images: ImageStore,
         validation: Labels,
         teacher: Path | None,
+        other_animals: Labels | None = None,
     ) -> None:
         self.module = Outputs(net, card.preprocessing)
         self.count, self.input_size = len(labels), (card.preprocessing.height, card.preprocessing.width)
         self._net, self._card, self._recipe, self._labels, self._images = net, card, recipe, labels, images
         self._order = Order(np.asarray(labels.label_file), recipe.shares, recipe.seed)
-        self._neighbours = labels.rows_by_image()
+        self._occupied = boxes_by_image(labels, other_animals)
         self._flip_order = card.skeleton.flip_order
         self._upper = np.isin(card.skeleton.names, card.skeleton.upper)
         self._watched = validation.select(np.random.default_rng(0).permutation(len(validation))[:WATCHED])
         self._watched_images = ImageStore(self._watched)
+        self.scored_on = f"{count_labels(self._watched).points:,} points" if len(self._watched) else ""
         self._cut = card.preprocessing
         self._teacher: HeatmapGraph | None = None
         if teacher:
@@ -80,7 +84,7 @@ class PoseTask(Task):
         transforms, mirrored = random_transforms(framed, self._cut, settings, rng)
         empty = np.zeros(count, bool)
         for index in np.flatnonzero(rng.random(count) < settings.empty):
-            animals = labels.boxes[self._neighbours[labels.image_index[rows[index]]]]
+            animals = self._occupied[labels.image_index[rows[index]]]
             if (box := background_box(animals, images[index].shape[1::-1], rng)) is not None:
                 transforms[index] = crop_transforms(box[None], self._cut.model_copy(update={"padding": 1.0}))[0]
                 keypoints[index], empty[index] = np.nan, True

@@ -14,14 +14,6 @@ from alula.runtime.hub import HUB_WEIGHTS, fetch
 from alula.runtime.importing.vit import vit_tensors
 from alula.runtime.pytorch.weights import read_tensors
 
-BACKBONES = {
-    "gated-resnet-18": "timm/resnet18.a1_in1k",
-    "dinov2-s": "facebook/dinov2-small",
-    "dinov2-b": "facebook/dinov2-base",
-    "vitpose-b": "google/vit-base-patch16-224",
-    **{f"resnet-{depth}": f"timm/resnet{depth}.a1_in1k" for depth in (18, 34, 50, 101, 152)},
-}
-
 
 def load_backbone(backbone: nn.Module, source: str) -> None:
     """Fill `backbone` from a hub model or folder with timm's names, or transformers' for a ViT."""

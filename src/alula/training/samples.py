@@ -26,18 +26,27 @@ def join(files: Sequence[Labels], skeleton: Skeleton) -> Labels:
     return joined
 
 
-def split(labels: Labels, seed: int) -> tuple[Labels, Labels]:
-    """Training and validation labels. Whole videos are held out if there are several, since neighbours look alike."""
+def split(labels: Labels, seed: int, keep_files: bool = False) -> tuple[Labels, Labels]:
+    """Training and validation labels. With `keep_files`, no label file is held out whole."""
+    held = _held_out(labels, seed)
+    if keep_files:
+        for file in np.unique(np.asarray(labels.label_file)):
+            if held[rows := labels.label_file == file].all():
+                held[rows] = _held_out(labels.select(rows), seed)
+    return labels.select(~held), labels.select(held)
+
+
+def _held_out(labels: Labels, seed: int) -> np.ndarray:
+    """(N,) about a tenth. Whole videos are held out if there are several, since neighbouring frames look alike."""
     images = [labels.images[index] for index in labels.image_index]
-    videos = [image.video or _identity(image) for image in images]
+    videos = [image.video or identity(image) for image in images]
     _, group, sizes = np.unique(videos, return_inverse=True, return_counts=True)
     if len(sizes) < 2 or sizes.min() > len(labels) / 2 or sizes.max() > 0.95 * len(labels):
-        _, group, sizes = np.unique([_identity(image) for image in images], return_inverse=True, return_counts=True)
+        _, group, sizes = np.unique([identity(image) for image in images], return_inverse=True, return_counts=True)
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[sizes[order] <= len(labels) / 2]
     count = np.abs(np.cumsum(sizes[order]) - HELD_OUT * len(labels)).argmin() + 1 if len(order) else 0
-    held = np.isin(group, order[:count])
-    return labels.select(~held), labels.select(held)
+    return np.isin(group, order[:count])
 
 
 def with_boxes(labels: Labels) -> Labels:
@@ -49,5 +58,12 @@ def with_boxes(labels: Labels) -> Labels:
     return replace(labels, boxes=np.where(small[:, None], boxes_from(box_centres(boxes), np.array(least)), boxes))
 
 
-def _identity(image: ImageRef) -> str:
+def boxes_by_image(*parts: Labels | None) -> list[np.ndarray]:
+    """For each image that these labels share, the (N, 4) boxes of all their animals."""
+    boxes = [[part.boxes[rows] for rows in part.rows_by_image()] for part in parts if part is not None]
+    return [np.concatenate(of_image) for of_image in zip(*boxes, strict=True)]
+
+
+def identity(image: ImageRef) -> str:
+    """The same for one photo or frame in any label file."""
     return f"{image.path}#{image.frame}"

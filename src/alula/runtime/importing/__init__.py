@@ -9,12 +9,14 @@ require_train_extra("Importing a model")
 import torch
 from torch import nn
 
+from alula.core.arguments import as_path
 from alula.core.errors import AlulaError
 from alula.core.settings import validate
 from alula.core.skeleton import CARD, Skeleton, load_skeleton
-from alula.runtime.card import Card
+from alula.core.staging import output_folder, staged
+from alula.runtime.card import GRAPH, WEIGHTS, Card
 from alula.runtime.hub import fetch, is_hub_id
-from alula.runtime.importing.foreign import ForeignModel, keep_outputs
+from alula.runtime.importing.foreign import ANIMAL_KINGDOM, ForeignModel, keep_outputs
 from alula.runtime.importing.huggingface import read_vitpose
 from alula.runtime.importing.mmpose import read_mmpose
 from alula.runtime.pytorch.weights import build_network, save_model
@@ -27,20 +29,30 @@ def import_model(
     skeleton: str | Path | Skeleton | None = None,
     config: str | Path | None = None,
 ) -> Path:
-    """Write an MMPose checkpoint, or a Hugging Face ViTPose folder or hub id, as the model folder `out`.
+    """Turn another tool's pose model into a model folder. Neither a checkpoint nor a config is executed.
 
     Args:
+        source: A checkpoint of MMPose or of the original ViTPose, or a Hugging Face ViTPose folder or hub id.
+        out: The model folder to write. It may hold other files, but no model.
         arch: The architecture that it must have. It is recognised without this.
-        skeleton: Needed where the source does not name its keypoints.
-        config: An MMPose config, for a checkpoint that holds none. Neither it nor the checkpoint is executed.
+        skeleton: A name, file or `Skeleton`. Needed where the source does not name its keypoints.
+        config: An MMPose config, for a checkpoint that holds none.
 
-    The card's description lists anything that had to be assumed.
+    Returns:
+        `out`. The description in its card lists anything that had to be assumed.
+
+    Raises:
+        AlulaError: If the source is of a kind that would not give the same keypoints, or if `out` holds a model or
+            another file that would be replaced.
     """
-    out = Path(out)
+    out, name = as_path(out, "out"), as_path(source, "source").name
+    files = output_folder(out)
     if (out / CARD).exists() or any(out.glob("*.safetensors")):
         raise AlulaError(f"{out}: already holds a model. Choose another folder")
+    files.require_free([WEIGHTS, GRAPH, CARD])
+    wanted = None if skeleton is None else load_skeleton(skeleton)
     try:
-        model = _read(source, Path(config) if config else None)
+        model = _read(source, as_path(config, "config") if config else None, wanted)
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         if isinstance(error, AlulaError):
             raise
@@ -50,19 +62,21 @@ def import_model(
     fields = {
         "architecture": model.architecture,
         "options": model.options,
-        "skeleton": _match_skeleton(model, skeleton, source),
-        "description": " ".join([f"Imported from {Path(source).name}.", *model.notes]),
+        "skeleton": _match_skeleton(model, wanted, source),
+        "description": " ".join([f"Imported from {name}.", *model.notes]),
         "licence": "That of the imported weights",
     }
     card = validate(Card, fields | model.settings, source)
-    save_model(_filled_network(model, card, source), card, out)
+    net = _filled_network(model, card, source)
+    with staged(files, last=CARD) as aside:
+        save_model(net, card, aside)
     return out
 
 
-def _read(source: str | Path, config: Path | None) -> ForeignModel:
+def _read(source: str | Path, config: Path | None, wanted: Skeleton | None) -> ForeignModel:
     path = Path(source)
     if path.is_file() and path.suffix.lower() not in (".safetensors", ".json"):
-        return read_mmpose(path, config)
+        return read_mmpose(path, config, wanted)
     if path.exists():
         return read_vitpose(path if path.is_dir() else path.parent, source)
     if is_hub_id(source) and path.suffix not in (".pth", ".pt"):
@@ -70,10 +84,13 @@ def _read(source: str | Path, config: Path | None) -> ForeignModel:
     raise AlulaError(f"{source}: no such file or folder")
 
 
-def _match_skeleton(model: ForeignModel, wanted: str | Path | Skeleton | None, source: object) -> Skeleton:
+def _match_skeleton(model: ForeignModel, wanted: Skeleton | None, source: object) -> Skeleton:
     """Keypoints match by name. New names, or a source without names, go by position."""
     keypoints = len(model.tensors["head.bias"])
-    skeleton = model.skeleton if wanted is None else load_skeleton(wanted)
+    skeleton = model.skeleton if wanted is None else wanted
+    own = model.skeleton
+    if own and own.category and own.name == ANIMAL_KINGDOM and wanted == load_skeleton(ANIMAL_KINGDOM):
+        skeleton = own  # naming the keypoints does not make a fish a bird
     if skeleton is None:
         raise AlulaError(f"{source}: does not name its {keypoints} keypoints. Give them with --skeleton")
     found = model.skeleton.indices(skeleton.names).tolist() if model.skeleton and model.named else [-1]

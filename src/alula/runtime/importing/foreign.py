@@ -7,7 +7,9 @@ from typing import Any
 
 from torch import Tensor
 
-from alula.core.skeleton import Skeleton
+from alula.core.skeleton import Skeleton, load_skeleton
+
+ANIMAL_KINGDOM = "animal-kingdom"
 
 
 @dataclass
@@ -19,6 +21,15 @@ class ForeignModel:
     skeleton: Skeleton | None  # None where the file does not tell
     notes: list[str] = field(default_factory=list)  # what had to be assumed
     named: bool = True  # False where the skeleton is a guess
+
+
+def animal_kingdom_skeleton(category: str | None) -> Skeleton:
+    """Animal Kingdom's keypoints for one class of animal, or None for a mix. Only birds get wings and the 3D prior."""
+    bird = load_skeleton(ANIMAL_KINGDOM)
+    if category == bird.category:
+        return bird
+    parts = {part.replace("wing", "arm"): names for part, names in bird.parts.items()}
+    return bird.model_copy(update={"category": category, "parts": parts, "prior": None})
 
 
 def rename(tensors: Mapping[str, Tensor], rules: Sequence[tuple[str, str]]) -> dict[str, Tensor]:

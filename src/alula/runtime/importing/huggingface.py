@@ -8,7 +8,7 @@ from alula.core.errors import AlulaError
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton, load_skeleton, skeleton_for
 from alula.runtime.importing.foreign import ForeignModel, rename
-from alula.runtime.importing.vit import join_layers, vit_tensors
+from alula.runtime.importing.vit import fold_class_position, keep_expert, vit_tensors
 from alula.runtime.pytorch.weights import read_tensors
 
 _HEAD_NAMES = [
@@ -35,8 +35,7 @@ def read_vitpose(folder: Path, source: object) -> ForeignModel:
     depth = last % (layers + 1)  # the head may read an earlier layer than the last
     unread = tuple(f"backbone.blocks.{index}." for index in range(depth, layers))
     tensors = {name: tensor for name, tensor in tensors.items() if not name.startswith(unread)}
-    positions = tensors["backbone.pos_embed"].float()
-    tensors["backbone.pos_embed"] = positions[:, 1:] + positions[:, :1]
+    fold_class_position(tensors)
     keypoints, notes = len(tensors["head.bias"]), []
     skeleton = named = _skeleton(config, keypoints, source)
     if named is None and keypoints == 17:
@@ -45,9 +44,7 @@ def read_vitpose(folder: Path, source: object) -> ForeignModel:
     if backbone.get("num_experts", 1) > 1:
         if skeleton is None or skeleton.name != "coco":
             raise AlulaError(f"{source}: a ViTPose+ whose head is not COCO's does not say which expert goes with it")
-        for block in (f"backbone.blocks.{index}" for index in range(depth)):
-            join_layers(tensors, f"{block}.mlp", ["fc2", "experts.0"], "fc2")
-        tensors = {name: tensor for name, tensor in tensors.items() if ".experts." not in name}
+        keep_expert(tensors, 0)
         notes.append("Of its experts, COCO's is kept, since the only head in the file is COCO's.")
 
     height, width = backbone.get("image_size", (256, 192))
@@ -56,7 +53,7 @@ def read_vitpose(folder: Path, source: object) -> ForeignModel:
         processor = read_settings(processor_file)
         preprocessing |= {name: processor[f"image_{name}"] for name in ("mean", "std") if f"image_{name}" in processor}
     options = {
-        "width": positions.shape[2],
+        "width": tensors["backbone.pos_embed"].shape[2],
         "depth": depth,
         "heads": backbone.get("num_attention_heads", 12),
         "simple": "neck.deconv.0.weight" not in tensors,

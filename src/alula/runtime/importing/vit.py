@@ -37,3 +37,22 @@ def join_layers(tensors: dict[str, Tensor], parent: str, layers: list[str], join
             tensors[f"{parent}.{joined}.{kind}"] = torch.cat(
                 [tensors.pop(f"{parent}.{name}.{kind}") for name in layers]
             )
+
+
+def fold_class_position(tensors: dict[str, Tensor]) -> None:
+    """ViTPose has no class token, and adds that token's position to every patch's."""
+    positions = tensors["backbone.pos_embed"].float()
+    tensors["backbone.pos_embed"] = positions[:, 1:] + positions[:, :1]
+
+
+def keep_expert(tensors: dict[str, Tensor], expert: int) -> None:
+    """Make a ViTPose+ a plain ViTPose, by joining one data set's expert to the layer that all share."""
+    suffix = f".experts.{expert}.weight"
+    for parent in [name.removesuffix(suffix) for name in tensors if name.endswith(suffix)]:
+        join_layers(tensors, parent, ["fc2", f"experts.{expert}"], "fc2")
+    drop(tensors, ".experts.")
+
+
+def drop(tensors: dict[str, Tensor], word: str) -> None:
+    for name in [name for name in tensors if word in name]:
+        del tensors[name]
