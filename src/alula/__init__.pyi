@@ -44,6 +44,7 @@ from .runtime.context import save_context_plot as save_context_plot
 from .runtime.export import export as export
 from .runtime.folder import bundled_models as bundled_models
 from .runtime.importing import import_model as import_model
+from .synthetic.clips import Clip as Clip
 from .synthetic.clips import render_clip as render_clip
 from .synthetic.stills import render_stills as render_stills
 from .tracking.settings import TrackingSettings as TrackingSettings

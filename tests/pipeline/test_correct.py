@@ -77,8 +77,9 @@ def test_corrections_reach_the_analysis_the_exports_and_a_new_lift(out, tmp_path
         editor.name_track(1, "=Ada")
         editor.move_point(3, "=Ada", "crown", (1, 2))
     assert alula.analyze(out, plots=0).table("tracks")["track"].tolist() == [1]
-    alula.convert_labels(out, tmp_path / "corrected.csv", "csv")
-    table = pd.read_csv(tmp_path / "corrected.csv")
+    alula.convert_labels(out, out / "corrected.csv", "csv")
+    table = pd.read_csv(out / "corrected.csv")
+    assert set(table["source"]) == {"a.mp4"} and alula.load_labels(out / "corrected.csv").images[0].path.is_file()
     assert set(table["track_name"]) == {"'=Ada"} and len(table) == FRAMES * 25
     assert table.query("placed_by == 'person'")[["frame", "keypoint", "x", "y"]].values.tolist() == [[3, "crown", 1, 2]]
     lifted = alula.lift_file(out, tmp_path / "lifted").load_poses()

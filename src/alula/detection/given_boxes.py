@@ -6,7 +6,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import takewhile
+from itertools import product, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import NO_TRACK
+from alula.core.skeleton import Skeleton
 from alula.formats import load_labels
 from alula.media.sequences import numbered_frames
 from alula.media.sources import matching
@@ -49,9 +50,9 @@ class GivenBoxes:
         return boxes, tracks
 
 
-def load_boxes(path: Path, inputs: Sequence[Path]) -> dict[Path, GivenBoxes]:
+def load_boxes(path: Path, inputs: Sequence[Path], skeleton: Skeleton) -> dict[Path, GivenBoxes]:
     """The boxes of each input that the label file names. A folder of numbered frames may be named by its files."""
-    labels = _read(path, inputs)
+    labels = _read(path, inputs, skeleton)
     boxes = labels.filled_boxes()
     usable = np.isfinite(boxes).all(1) & labels.is_one_animal()
     by_file: dict[Path, list[_LabelledImage]] = defaultdict(list)
@@ -62,10 +63,10 @@ def load_boxes(path: Path, inputs: Sequence[Path]) -> dict[Path, GivenBoxes]:
         file: number for each in inputs if each.is_dir() for number, file in enumerate(numbered_frames(each))
     }
     found: dict[Path, GivenBoxes] = defaultdict(GivenBoxes)
+    named = any(labels.track_name)
     for labelled, file in match_files(by_file, [*inputs, *frame_numbers]).items():
         for image in by_file[labelled]:
             if file in frame_numbers:  # numbers within single photos are no identities
-                named = any(labels.track_name)
                 tracks = image.tracks if named else np.full_like(image.tracks, NO_TRACK)
                 found[file.parent].add(frame_numbers[file], image._replace(tracks=tracks))
             else:
@@ -116,21 +117,17 @@ def match_files(labelled: Iterable[Path], files: Sequence[Path]) -> dict[Path, P
     return matches
 
 
-def _read(path: Path, inputs: Sequence[Path]) -> Labels:
-    """Detectors such as MegaDetector name their images from the folder that they were run on."""
-    failure, labels = None, None
-    try:
-        labels = load_labels(path)
-    except AlulaError as error:
-        failure = error
-    if labels is None or not any(image.path.exists() for image in labels.images):
-        with suppress(ValueError):  # an AlulaError, or inputs on several drives
-            beside_inputs = load_labels(path, images=os.path.commonpath([each.parent for each in inputs]))
-            if any(image.path.exists() for image in beside_inputs.images):
-                return beside_inputs
-    if labels is None:
-        raise AlulaError(str(failure)) from failure
-    return labels
+def _read(path: Path, inputs: Sequence[Path], skeleton: Skeleton) -> Labels:
+    """Detectors such as MegaDetector name their images from the folder that they were run on, and find people too."""
+    folders: list[str | None] = [None]
+    with suppress(ValueError):  # the inputs lie on several drives
+        folders.append(os.path.commonpath([each.parent for each in inputs]))
+    for folder, kind in product(folders, [skeleton, None] if skeleton.category == "person" else [None]):
+        with suppress(AlulaError):
+            labels = load_labels(path, kind, folder)
+            if any(image.path.exists() for image in labels.images):
+                return labels
+    return load_labels(path)
 
 
 def _shared_ending(first: Path, second: Path) -> int:

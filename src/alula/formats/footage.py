@@ -43,5 +43,5 @@ def _videos(labels: Labels) -> list[Path]:
 
 def _rate(video: Path) -> float | None:
     with suppress(AlulaError):  # `check` reports a damaged video, and the keypoints are good without it
-        return video_info(video).fps
+        return video_info(video).real_fps
     return None

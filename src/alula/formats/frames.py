@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from PIL import ExifTags, Image
-
 from alula.core.labels import ImageRef, Labels
 from alula.formats.output import new_folder, safe_name, unique_names
-from alula.media.images import image_size, write_image
+from alula.media.images import image_size, is_stored_upright, write_image
 from alula.media.sources import is_frame, is_video, load_images
 
 _COMMON = (".jpg", ".jpeg", ".png")
@@ -77,7 +75,9 @@ def export_images(images: Sequence[ImageRef], folders: Sequence[Path], prefixed:
     exported, decoded = [], []
     for image, name, present in zip(images, names, available(images), strict=True):
         as_is = (
-            image.path.suffix.lower() in _COMMON and not is_frame(image) and (not present or _is_upright(image.path))
+            image.path.suffix.lower() in _COMMON
+            and not is_frame(image)
+            and (not present or is_stored_upright(image.path))
         )
         target = Path(name + image.path.suffix if as_is else f"{name}.png").absolute()
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -106,10 +106,3 @@ def _picture_stem(image: ImageRef, prefixed: bool) -> str:
         return own
     number = f"img{image.frame or 0:06}"
     return f"{own}_{number}" if prefixed else number
-
-
-def _is_upright(path: Path) -> bool:
-    """Whether other tools, which ignore EXIF rotation, show the file as we do. Only real images are ever copied."""
-    image_size(path)
-    with Image.open(path) as image:
-        return image.getexif().get(ExifTags.Base.Orientation, 1) == 1

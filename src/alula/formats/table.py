@@ -16,9 +16,11 @@ from alula.core.skeleton import Skeleton, skeleton_for
 from alula.formats.assemble import assemble
 from alula.formats.delimited import is_parquet
 from alula.formats.paths import locate, relative_name, usual_folders
-from alula.formats.run import RECORD, Source, load_run, rows
+from alula.formats.run import RECORD, Run, Source, load_run, rows
 from alula.formats.run.reading import gather, read_table, read_whole
+from alula.formats.run.record import is_run_output
 from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS
+from alula.media.anamorphic import on_shown_pixels
 from alula.media.sources import IMAGE_SUFFIXES, is_video
 
 
@@ -33,7 +35,8 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     The table of a run comes with that run's corrections.
     """
     path = Path(path)
-    run = load_run(path.parent) if path.stem == "poses" and (path.parent / RECORD).is_file() else None
+    run = _run_around(path)
+    is_runs_own = run is not None and path.stem == "poses"
     animals = _read_poses(path, run.skeleton if run else None, skeleton)
     found = pd.DataFrame({name: getattr(animals, name) for name in rows.KEY_COLUMNS})
     frames = found.assign(**dict.fromkeys(FRAME_COLUMNS[4:], np.nan))
@@ -48,13 +51,21 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     boxes = found.merge(frames, "left", key)[list(FRAME_COLUMNS[4:])].to_numpy(float)
     columns = animals.columns() | {"boxes": boxes}
     labels = assemble(animals.skeleton, images, index, **columns)
-    return run.corrections.apply(labels) if run and run.corrections else labels
+    if is_runs_own and run and run.corrections:
+        labels = run.corrections.apply(labels)
+    return on_shown_pixels(labels, unsized_are_stored=False)
 
 
 def save_table(labels: Labels, path: str | Path, names: Sequence[str] | None = None) -> None:
-    """Write CSV or, by the suffix, Parquet. `names` has each image's source; by default, its path from the table."""
+    """Write CSV or, by the suffix, Parquet. `names` has each image's source; by default, its path from the table.
+
+    A table in a run's folder names that run's sources as its other tables do, so that they can be joined.
+    """
     path = Path(path)
-    names = names or [relative_name(image.path, path.absolute().parent) for image in labels.images]
+    if names is None:
+        run = _run_around(path)
+        known = {Path(source.path): source.name for source in (run.sources if run else ())}
+        names = [known.get(image.path) or relative_name(image.path, path.absolute().parent) for image in labels.images]
     source = np.array(names, dtype=object)
     frame = np.array([image.frame or 0 for image in labels.images], dtype=int)
     time = np.array([image.time for image in labels.images], dtype=float)
@@ -82,6 +93,10 @@ def save_table(labels: Labels, path: str | Path, names: Sequence[str] | None = N
 
     _save(frames_beside(path), FRAME_COLUMNS, write_frames)
     _save(path, POSE_COLUMNS + REVIEW_COLUMNS if reviewed else POSE_COLUMNS, write_poses)
+
+
+def _run_around(table: Path) -> Run | None:
+    return load_run(table.parent) if is_run_output(table.with_name(RECORD)) else None
 
 
 def _read_poses(path: Path, own: Skeleton | None, wanted: Skeleton | None) -> Poses:

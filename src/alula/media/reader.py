@@ -24,6 +24,11 @@ class VideoInfo:
     capture_fps: float | None = None  # the rate at which slow motion or a time lapse was filmed
     start: float = 0.0  # seconds to add to a frame's time to get a browser's `currentTime`
 
+    @property
+    def real_fps(self) -> float | None:
+        """Frames in a second of real time."""
+        return self.capture_fps or self.fps
+
 
 class Stretch(NamedTuple):
     """A video's upright size in its own pixels, and in square ones."""

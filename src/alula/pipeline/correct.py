@@ -132,6 +132,8 @@ class Editor:
         """Give a track a name that no other in this source has, or with "" take its name away."""
         if not (isinstance(name, str) and name.isprintable() and len(name) <= _MAX_NAME_LENGTH):
             raise AlulaError(f"a track's name is one line of at most {_MAX_NAME_LENGTH} characters, not {name!r}")
+        if name == "single":
+            raise AlulaError('DeepLabCut keeps the name "single" for points that belong to no animal; choose another')
         with self._editing() as corrections:
             number = self._number(corrections, track)
             if name and self._named(corrections).get(name, number) != number:

@@ -71,7 +71,8 @@ def predict_files(
     paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     footage = find_footage(paths, sequences=options.fps is not None, ignore=is_run_output)
     model = load(options.model, "cpu" if ray else device, options.detector, options.precision, compile=compile)
-    boxes = load_boxes(options.boxes, [item.path for item in footage.inputs]) if options.boxes else None
+    files = [item.path for item in footage.inputs]
+    boxes = load_boxes(options.boxes, files, model.skeleton) if options.boxes else None
     record = _record(options, model, footage.passed_over)  # fetches the detector, before anything is touched
     _warn_of_gaps(options, model, footage.inputs, footage.passed_over, boxes)
     require_free_report(folder)
@@ -173,7 +174,7 @@ def _warn_of_gaps(
     options: Options, model: Model, inputs: list[Input], passed_over: list[str], boxes: dict[Path, GivenBoxes] | None
 ) -> None:
     if passed_over:
-        log.warning(f"Not read as a photo or video were {describe_files(passed_over)}")
+        log.warning(f"Besides the photos and videos, Alula passed over {describe_files(passed_over)}")
     if boxes is not None and (unboxed := [item.name for item in inputs if item.path not in boxes]):
         log.warning(f"{options.boxes} has no boxes for {len(unboxed):,} files, such as {unboxed[0]}. They get no poses")
     if options.lift and not can_lift(model.skeleton, options.method):

@@ -58,7 +58,7 @@ class Timing(NamedTuple):
 
     @classmethod
     def of(cls, info: VideoInfo, options: Options) -> "Timing":
-        real_fps = options.capture_fps or info.capture_fps or info.fps
+        real_fps = options.capture_fps or info.real_fps
         stated_fps = info.fps or real_fps
         if real_fps is None or stated_fps is None:
             return cls(None, 1.0, 1.0)

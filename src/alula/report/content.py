@@ -99,7 +99,7 @@ def _describe_source(source: Source, folder: Path) -> dict[str, Any]:
         from alula.media.sequences import numbered_frames  # imports OpenCV
 
         facts["frameFiles"] = [quote(os.fsencode(file.name)) for file in numbered_frames(source.path)]
-    elif source.kind == "video" and "stream_start" not in source.model_fields_set:  # as in a run of Alula 0.2.0
+    elif source.kind == "video" and source.stream_start is None:  # as in a lifted table
         from alula.media.video import video_info
 
         with suppress(AlulaError):  # the page reports a missing file

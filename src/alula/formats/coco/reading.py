@@ -17,6 +17,7 @@ from alula.formats.coco import FIELDS, identifier, image_positions, read_boxes
 from alula.formats.jsonfile import Record
 from alula.formats.labelfile import LabelFile
 from alula.formats.paths import locate
+from alula.media.anamorphic import on_shown_pixels
 
 
 def load_coco(file: LabelFile) -> Labels:
@@ -55,7 +56,8 @@ def load_coco(file: LabelFile) -> Labels:
             columns["num_keypoints"] = _column(animals, "num_keypoints", 0)
     if len(categories) > 1:
         columns["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
-    return assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, **columns)
+    labels = assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, **columns)
+    return on_shown_pixels(labels, unsized_are_stored=False)
 
 
 def _column(records: list[Record], key: str, default: Any) -> np.ndarray:

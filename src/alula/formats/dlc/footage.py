@@ -115,7 +115,7 @@ def _rate(video: Path | None, metadata: dict[str, Any]) -> float | None:
     """The video's own rate counts even if it has none, since DeepLabCut then records one that OpenCV made up."""
     if video is not None:
         with suppress(AlulaError):
-            return video_info(video).fps
+            return video_info(video).real_fps
     rate = _number(metadata.get("fps"))
     return rate if 0 < rate < math.inf else None
 

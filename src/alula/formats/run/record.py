@@ -39,7 +39,7 @@ class Source(BaseModel):
     frames: int = 0  # how many were read
     fps: float | None = None  # mean frames a second of the tables' time
     time_scale: float = 1.0  # the tables' time over the file's and the overlay's; under 1 in slow motion
-    stream_start: float = 0.0  # seconds to add to a frame's time in the file to get a browser's `currentTime`
+    stream_start: float | None = None  # seconds to add to a frame's time in the file to get a browser's `currentTime`
     tracks: int = 0
     overlay: str | None = None  # relative to the run's folder; a video's first frame is the first one read
     overlay_outdated: bool = Field(default=False, exclude=True)  # corrections were made after the overlay was drawn
