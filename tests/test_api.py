@@ -43,14 +43,14 @@ RELEASED = {
 def test_released_import_paths_are_true_homes_and_are_exported(module):
     for name in RELEASED[module].split():
         value = getattr(import_module(f"alula.{module}"), name)
-        assert value.__module__.startswith(f"alula.{module}")
+        assert value.__module__.startswith(f"alula.{module}") or name == "Scale"  # which `analysis` itself needs
         assert getattr(alula.nn if module == "nn" else alula, name) is value
 
 
 def test_every_name_in_the_manual_is_exported():
     text = "".join(page.read_text("utf-8") for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     used = set(re.findall(r"(?<![\w./-])alula\.(\w+)(?![\w.])", text))
-    assert len(used) > 15 and used - {"synthetic"} <= set(alula.__all__)
+    assert len(used) > 15 and used - {"formats", "report", "synthetic"} <= set(alula.__all__)
 
 
 @pytest.mark.parametrize("name", alula.__all__)

@@ -68,9 +68,18 @@ class WingTrack:
 def wingbeats(
     times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skeleton, confidence: np.ndarray | None = None
 ) -> list[Bout]:
-    """The bouts of flapping in one bird's (T, K, 2) keypoints at (T,) increasing times, which need not be even.
+    """Find the bouts of flapping in one bird's track.
 
-    A beat faster than half the frame rate is filmed as a slower one, and no method can tell the two apart.
+    A beat faster than half the frame rate is filmed as a slower one, and the keypoints cannot tell the two apart.
+
+    Args:
+        times: (T,) increasing seconds, which need not be even.
+        keypoints: (T, K, 2), NaN where a keypoint was not seen.
+        skeleton: Says which keypoints are wings.
+        confidence: (T, K). Keypoints under 0.3 are left out.
+
+    Returns:
+        Each bout in order, with its start, end, frequency in Hz and uncertainty.
     """
     track = wing_track(times, keypoints, load_skeleton(skeleton), confidence)
     if track is None:

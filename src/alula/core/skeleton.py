@@ -27,21 +27,36 @@ _SIDES = (
 
 
 class Skeleton(BaseModel):
-    """Keypoint names and their relations. Everything refers to keypoints by name."""
+    """Keypoint names and their relations. Everything refers to keypoints by name.
+
+    Attributes:
+        name: What the skeleton is called.
+        names: The keypoints, in the order of every array.
+        edges: The pairs of keypoints that are drawn joined.
+        pairs: (left, right) twins. Found from the names unless given.
+        root: The keypoint that lies at z = 0 in 3D.
+        category: The detector's class for this animal.
+        parts: Limbs and torso, for the hierarchical network.
+        upper: The upper body, for half-body augmentation.
+        roles: Which keypoints are the `front`, `head`, `eyes`, `ears`, `wings` and `tail`. Any that is not given is
+            guessed from the names.
+        sigmas: The constants of COCO's keypoint similarity, only where a benchmark defines them.
+        prior: The 3D shape, as `fit_prior` gives it.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     name: str = "custom"
     names: list[str] = Field(min_length=1, max_length=MAX_KEYPOINTS)
     edges: list[tuple[str, str]] = []
-    pairs: list[tuple[str, str]] = []  # (left, right); found from the names unless given
-    root: str | None = None  # lies at z = 0 in 3D
-    category: str | None = None  # the detector's class for this animal
-    parts: dict[str, list[str]] = {}  # limbs and torso, for the hierarchical network
-    upper: list[str] = []  # the upper body, for half-body augmentation
-    roles: dict[Role, list[str]] = {}  # which keypoints are wings, tail and so on; guessed from the names unless given
-    sigmas: list[float] | None = None  # OKS constants, only where a benchmark defines them
-    prior: dict[str, Any] | None = Field(default=None, repr=False)  # 3D shape; `alula.lifting` defines its content
+    pairs: list[tuple[str, str]] = []
+    root: str | None = None
+    category: str | None = None
+    parts: dict[str, list[str]] = {}
+    upper: list[str] = []
+    roles: dict[Role, list[str]] = {}
+    sigmas: list[float] | None = None
+    prior: dict[str, Any] | None = Field(default=None, repr=False)
 
     @model_validator(mode="before")
     @classmethod
@@ -125,7 +140,14 @@ def builtin_skeletons() -> list[str]:
 
 
 def load_skeleton(source: "str | Path | Skeleton") -> Skeleton:
-    """A built-in skeleton by name, a YAML or JSON file, or the skeleton of a model (bundled name or folder)."""
+    """Read a skeleton.
+
+    Args:
+        source: A built-in skeleton's name, a YAML or JSON file, or a model's name or folder.
+
+    Raises:
+        AlulaError: If it is none of these, or the file is faulty.
+    """
     if isinstance(source, Skeleton):
         return source
     if source in builtin_skeletons():

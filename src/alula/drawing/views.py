@@ -10,9 +10,17 @@ from alula.drawing.overlay import draw_skeleton, stroke_for
 def draw_3d(
     xyz: np.ndarray, skeleton: Skeleton, azimuth: float = 0, elevation: float = 0, size: int = 288
 ) -> np.ndarray:
-    """A square RGB picture of one (K, 3) pose, at the same scale from every side. NaN is left out.
+    """Draw one 3D pose, at the same scale from every side.
 
-    In degrees: (0, 0) is the camera's view, azimuth 90 looks from the image's right, and elevation 90 from above.
+    Args:
+        xyz: (K, 3), as `lift` gives it. NaN is left out.
+        skeleton: Its keypoints and edges.
+        azimuth: Degrees. 0 is the camera's view, and 90 looks from the image's right.
+        elevation: Degrees. 90 looks from above.
+        size: The picture's side in pixels.
+
+    Returns:
+        A square RGB image.
     """
     canvas = np.full((size, size, 3), INK, dtype=np.uint8)
     known = np.isfinite(xyz).all(-1)

@@ -36,7 +36,15 @@ class NoDepthError(Exception):
 
 
 def fit_prior(labels: Labels, seed: int = 0) -> dict[str, Any] | None:
-    """A prior for `Skeleton.prior`, or None, with the reason logged, where the labels cannot give depth."""
+    """Learn an animal's 3D shape from 2D labels that show it from several sides.
+
+    Args:
+        labels: Their skeleton needs a left/right pair.
+        seed: For the fit's random choices.
+
+    Returns:
+        A value for `Skeleton.prior`. None, with the reason logged, where the labels cannot give depth.
+    """
     try:
         return _learn(labels, np.random.default_rng(seed)).to_dict()
     except NoDepthError as reason:

@@ -137,9 +137,16 @@ def find_architecture(name: str) -> Architecture:
 
 
 def build(name: str, keypoints: int, input_size: Sequence[int] | None = None, **options: Any) -> nn.Module:
-    """A network with fresh weights: normalised (N, 3, H, W) images in, (N, keypoints, h, w) heatmaps out.
+    """Make a network with fresh weights. It needs the train extra.
 
-    `input_size` is (height, width). Only networks with position embeddings depend on it.
+    Args:
+        name: An architecture, such as "gated-hrnet-w32".
+        keypoints: How many heatmaps it gives.
+        input_size: Height and width. Only networks with position embeddings depend on it.
+        options: The architecture's own, such as `gate=False`.
+
+    Returns:
+        A PyTorch module: normalised (N, 3, H, W) images in, (N, keypoints, h, w) heatmaps out.
     """
     builder = find_architecture(name).builder
     known = list(signature(builder).parameters)[1:]

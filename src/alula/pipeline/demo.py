@@ -10,7 +10,13 @@ CLIP = "demo.mp4"
 
 
 def run_demo(out: str | Path, device: str = "auto", progress: bool = False) -> Run:
-    """Render a perched and a flying bird into `out`, unless the clip is already there, and run on it."""
+    """Render a perched and a flying bird, and run the whole pipeline on them.
+
+    Args:
+        out: The folder for the clip and the run. A clip that is already there is used again.
+        device: Where the networks run.
+        progress: Show how far it is.
+    """
     clip = Path(out) / CLIP
     if not clip.exists():
         render_clip(clip, seed=2)

@@ -25,9 +25,18 @@ from alula.runtime.pytorch.weights import load_network
 def save_context_plot(
     model: str | Path, photo: str | Path, path: str | Path, box: ArrayLike | None = None
 ) -> np.ndarray:
-    """Draw the RMPG paper's Fig. 4 for the animal in `box` (the whole photo by default) and return its (K, K) values.
+    """Draw the RMPG paper's Fig. 4: how strongly a model relates each joint of one animal to each other.
 
     A hierarchical network is read at its supervised joint maps, as in the paper, and any other at its heatmaps.
+
+    Args:
+        model: A bundled model's name, or a model folder.
+        photo: The photo's path.
+        path: Where to save the picture.
+        box: x1, y1, x2, y2 of the animal; by default the whole photo.
+
+    Returns:
+        The (K, K) values.
     """
     folder = find_model(model)
     card, net, image = read_card(folder), load_network(folder), read_image(Path(photo))

@@ -10,6 +10,7 @@ from alula.runtime.hub import is_hub_id
 
 
 def bundled_models() -> list[str]:
+    """The names of the models that come with Alula, which `load` takes."""
     return sorted(card.parent.name for card in BUNDLED_MODELS.glob(f"*/{CARD}"))
 
 

@@ -170,5 +170,13 @@ class Clip:
 
 
 def render_clip(path: str | Path, **options: Any) -> Truth:
-    """Write a video of rendered birds. The options are the fields of `Clip`."""
+    """Write a video of rendered birds.
+
+    Args:
+        path: The video, such as "birds.mp4".
+        options: Fields of `Clip`, such as `birds=3` or `wingbeat=4.2`.
+
+    Returns:
+        The exact keypoints, boxes, depth, visibility and wingbeat of each bird in each frame.
+    """
     return Clip(**options).write(path)

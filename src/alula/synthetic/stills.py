@@ -29,10 +29,19 @@ def render_stills(
     flying: float = 0.75,
     side: int = 300,
 ) -> Labels:
-    """Write `count` square WebP images of one bird each, a share `flying` of them in flight.
+    """Write square WebP images of one rendered bird each.
 
-    `backgrounds` are RGB images without birds; parts of them stand behind half of the birds.
-    The labels have the true `xyz`. Their `animal_class` is "flying bird" or "perched bird".
+    Args:
+        folder: Where to write them.
+        count: How many.
+        skeleton: "bird", "cub", "animal-kingdom", or a part of one.
+        seed: The same one gives the same images.
+        backgrounds: RGB images without birds. Parts of them stand behind half of the birds.
+        flying: The share of birds in flight.
+        side: Pixels across an image.
+
+    Returns:
+        Exact labels, with `xyz`. Their `animal_class` is "flying bird" or "perched bird".
     """
     skeleton = load_skeleton(skeleton)
     images, sightings = [], []
