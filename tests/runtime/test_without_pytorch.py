@@ -20,7 +20,7 @@ for command in [
     ["models"],
     ["check", labels],
     ["predict", photo, "-o", "run"],
-    ["convert", labels, "-o", "labels.csv"],
+    ["convert", labels, "labels.csv", "--to", "csv"],
     ["eval", labels, "--model", "bird", "--six-scales", "--flip-test"],
 ]:
     assert not app(command, standalone_mode=False), command
