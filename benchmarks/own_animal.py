@@ -11,6 +11,7 @@ import numpy as np
 import alula
 from alula.core.labels import Labels
 from alula.formats.grouping import keep_animals
+from alula.training.memory import reusing_memory
 from alula.training.recipe import parse_overrides
 
 
@@ -36,7 +37,8 @@ def main() -> None:
     arguments = parser.parse_args()
     training, held_out = {"mouse": mouse, "flies": flies}[arguments.animal](arguments.data)
     if not (arguments.model / "card.json").exists():
-        alula.train(training, arguments.model, minutes=arguments.minutes, overrides=parse_overrides(arguments.set))
+        with reusing_memory():  # as the command does
+            alula.train(training, arguments.model, minutes=arguments.minutes, overrides=parse_overrides(arguments.set))
     [result] = alula.evaluate(held_out, [arguments.model], detect=True)
     print(f"{len(held_out)} animals on whole frames, {len(result.poses)} found:", result.scores)
 

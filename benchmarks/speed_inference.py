@@ -19,12 +19,12 @@ from transformers import DetrImageProcessorPil
 
 import alula
 from alula.core.crops import Preprocessing
+from alula.detection.detector import DEFAULT_DETECTOR
 from alula.media.images import read_image
 from alula.metrics.pck import longer_sides
 from alula.nn import ARCHITECTURES
 from alula.pipeline.model import Model
 from alula.runtime.card import Card
-from alula.runtime.detector import DEFAULT_DETECTOR
 from alula.runtime.hub import fetch
 from alula.runtime.pytorch.hub_detector import load_detector
 from alula.runtime.pytorch.weights import build_network, save_model

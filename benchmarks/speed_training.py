@@ -16,6 +16,7 @@ from alula.formats.run import load_run
 from alula.media.encoding import VideoWriter
 from alula.media.video import read_frames
 from alula.synthetic.stills import render_stills
+from alula.training.memory import reusing_memory
 from alula.training.pose_task import PoseTask
 
 BATCH, STEPS = 32, 10
@@ -37,7 +38,8 @@ def hrnet(setup: Setup) -> Table:
 
     with patch.object(PoseTask, "batch", timed_batch), patch.object(PoseTask, "score", lambda *_: {}):
         one = alula.load_labels(labels).select(slice(1))
-        alula.train(labels, setup.folder / "trained", one, "animal-kingdom", architecture="hrnet-w32", epochs=1)
+        with reusing_memory():  # as the command does
+            alula.train(labels, setup.folder / "trained", one, "animal-kingdom", architecture="hrnet-w32", epochs=1)
     history = json.loads((setup.folder / "trained/history.json").read_text())
     step = (history[-1]["seconds"] - history[2]["seconds"]) / (history[-1]["step"] - history[2]["step"])
     yield ["HRNet-W32, batch 32", f"{peer:.1f} images/s", f"{BATCH / step:.1f} images/s", f"{BATCH / step / peer:.1f}x"]
@@ -62,7 +64,8 @@ def own_animal(setup: Setup) -> Table:
         mouse(setup.data),
     )
     [video] = project.glob("videos/*.mp4")
-    alula.train(training, model, minutes=MINUTES)
+    with reusing_memory():  # as the command does
+        alula.train(training, model, minutes=MINUTES)
     [result] = alula.evaluate(held_out, [model], detect=True)
     seconds, _ = run_alula("predict", video, "--model", model, "-o", setup.folder / "mouse-run", "--no-render")
     rate = load_run(setup.folder / "mouse-run").sources[0].frames / seconds

@@ -1,8 +1,8 @@
 """Make again the ONNX graphs that the package ships. Run it after changing a network, or a bundled model."""
 
+from alula.detection.detector import DEFAULT_DETECTOR, DEFAULT_GRAPH, HubDetector
 from alula.nn.finder import Finder
 from alula.runtime.card import read_card
-from alula.runtime.detector import DEFAULT_DETECTOR, DEFAULT_GRAPH, HubDetector
 from alula.runtime.folder import bundled_models, find_model
 from alula.runtime.graph_file import pose_graph_file
 from alula.runtime.migration import FINDER_TEMPLATE, TEMPLATE_SIDES, pose_template, template_card

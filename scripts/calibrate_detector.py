@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 import alula
+from alula.detection.detector import DEFAULT_DETECTOR, DEFAULT_PIN, DEFAULT_RANGES, scaled_size
 from alula.media.images import resize
 from alula.media.sources import load_images
 from alula.nn.int8 import measure_ranges
-from alula.runtime.detector import DEFAULT_DETECTOR, DEFAULT_PIN, DEFAULT_RANGES, scaled_size
 from alula.runtime.hub import fetch
 from alula.runtime.pytorch.hub_detector import HubDetectorGraph
 

@@ -16,13 +16,13 @@ from alula.core.boxes import boxes_from
 from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_image
 from alula.core.settings import read_settings
 from alula.core.skeleton import Skeleton
+from alula.detection.detector import DEFAULT_DETECTOR, DEFAULT_RANGES, HubDetector, detector_for
 from alula.media.images import read_image
 from alula.nn.architectures import ARCHITECTURES, Architecture
 from alula.nn.finder import Finder
 from alula.nn.graph import DECODERS
 from alula.runtime.card import FINDER, FINDER_GRAPH, GRAPH, WEIGHTS, Card, FinderSpec, read_card, write_card
 from alula.runtime.cpu import CpuGraph
-from alula.runtime.detector import DEFAULT_DETECTOR, DEFAULT_RANGES, HubDetector, detector_for
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import bundled_models, find_model
 from alula.runtime.graph_file import finder_graph_file, pose_graph_file
@@ -108,10 +108,10 @@ def test_an_old_folder_of_the_default_kind_opens_without_pytorch(tmp_path, photo
     with torch.no_grad():
         boxes, scores = load_finder_graph(folder / FINDER)(torch.tensor(photo[None, :96, :128]))
     monkeypatch.setitem(sys.modules, "torch", None)
-    rows = detector_for(folder, "cpu", precision="f32").scan(photo[:96, :128])
-    np.testing.assert_allclose(rows[:, 4], scores[:, 0], atol=1e-5)
+    found = detector_for(folder, "cpu", precision="f32").detect(photo[:96, :128])
+    np.testing.assert_allclose(found.score, scores[:, 0], atol=1e-5)
     best = boxes_from(boxes[0, :2].numpy(), boxes[0, 2:].numpy()).clip(0, 1) * [128, 96, 128, 96] - 0.5
-    np.testing.assert_allclose(rows[0, :4], best, atol=0.01)
+    np.testing.assert_allclose(found.boxes[0], best, atol=0.01)
     after = contents(folder)
     assert after.keys() - before.keys() == {GRAPH, FINDER_GRAPH} and before.items() <= after.items()
 

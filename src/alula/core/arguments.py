@@ -5,6 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from alula.core.errors import AlulaError
 
 
@@ -26,3 +29,11 @@ def as_list(values: Any, name: str, *kinds: type) -> list[Any]:
             wanted = " or ".join(["paths", *(f"{kind.__name__} objects" for kind in kinds)])
             raise AlulaError(f"`{name}` takes {wanted}, not {type(value).__name__}")
     return listed
+
+
+def as_numbers(values: ArrayLike, name: str) -> np.ndarray:
+    """`values` as an array of floats."""
+    try:
+        return np.asarray(values, dtype=float)
+    except (TypeError, ValueError):
+        raise AlulaError(f"{name} must be numbers, in rows of equal length") from None

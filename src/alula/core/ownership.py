@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write, file_digest
@@ -18,7 +19,10 @@ class OutputFolder:
     """
 
     def __init__(self, path: str | Path) -> None:
+        """The folder need not exist yet."""
         self.path = Path(path)
+        if in_the_way := next((place for place in (self.path, *self.path.parents) if place.is_file()), None):
+            raise AlulaError(f"{in_the_way}: is a file, so the folder {path} cannot be written")
         manifest = self.path / MANIFEST
         lines = manifest.read_text("utf-8", "replace").split("\n") if manifest.is_file() else []
         self._digests: dict[str, set[str]] = {}
@@ -74,3 +78,19 @@ class OutputFolder:
             self._digests[name].add(digest)
             with (self.path / MANIFEST).open("a", encoding="utf-8", newline="") as manifest:
                 manifest.write(f"{digest}  {name}\n")
+
+
+@contextmanager
+def staged(folder: OutputFolder, last: str = "") -> Iterator[Path]:
+    """Yield an empty folder, whose files move into `folder` once the block succeeds, unless one is a user's there.
+
+    The file called `last` moves after the others, for a folder that counts as whole once it has that one.
+    """
+    folder.path.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=folder.path) as aside:
+        yield Path(aside)
+        files = sorted(Path(aside).iterdir(), key=lambda file: file.name == last)
+        folder.require_free(file.name for file in files)
+        for file in files:
+            with folder.write(file.name) as temporary:
+                file.replace(temporary)

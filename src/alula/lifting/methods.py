@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from alula.core.errors import AlulaError, as_numbers
+from alula.core.arguments import as_numbers
+from alula.core.errors import AlulaError
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.core.threads import one_blas_thread
 from alula.lifting.anatomical import lift_anatomical

@@ -9,7 +9,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from alula.core.errors import AlulaError, as_numbers
+from alula.core.arguments import as_numbers
+from alula.core.errors import AlulaError
 from alula.core.poses import Poses
 from alula.core.settings import validate
 from alula.drawing.overlay_video import OverlayVideo

@@ -10,8 +10,7 @@ from alula.core.arguments import as_path
 from alula.core.crops import crop_transforms, cut_crop
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
-from alula.core.ownership import OutputFolder
-from alula.core.staging import output_folder, staged
+from alula.core.ownership import OutputFolder, staged
 from alula.drawing.plots import plot_calibration
 from alula.drawing.sheets import easy_to_hard, heatmap_sheet, side_by_side, worst_cases
 from alula.formats import save_labels
@@ -50,7 +49,7 @@ def save_evaluations(results: Evaluation | Sequence[Evaluation], folder: str | P
 
 def open_output(folder: Path, entries: Iterable[str]) -> OutputFolder:
     """The folder for the entries of these names. Raises if saving them would replace a user's file."""
-    files = output_folder(folder)
+    files = OutputFolder(folder)
     files.require_free(_file_names(entries))
     return files
 

@@ -1,34 +1,23 @@
 """`alula.load`: a pose network with its detector."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from alula.core.arguments import as_numbers
 from alula.core.boxes import box_sizes
-from alula.core.errors import AlulaError, as_numbers
+from alula.core.errors import AlulaError
 from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
-from alula.detection.detections import Detections
+from alula.detection.detector import detector_for
 from alula.detection.instances import to_poses
 from alula.detection.search import Search
 from alula.media.images import read_image, to_rgb
 from alula.pipeline.options import Options
-from alula.runtime.detector import Detector, detector_for
 from alula.runtime.estimator import Estimator
 from alula.runtime.folder import find_model
-
-
-class _Boxes:
-    def __init__(self, detector: Detector) -> None:
-        self._detector, self.threshold, self.whole_frame = detector, detector.threshold, detector.whole_frame
-        self.precision, self.provenance = detector.precision, detector.provenance
-
-    def detect(self, image: np.ndarray, side: int, min_score: float = 0.0) -> Detections:
-        rows = self._detector.scan(image, side)
-        rows = rows[rows[:, 4] >= min_score]
-        return Detections(rows[:, :4], rows[:, 4], rows[:, 5])
 
 
 class Model:
@@ -36,7 +25,7 @@ class Model:
 
     def __init__(self, estimator: Estimator, detector: str | None = None, precision: str = "auto") -> None:
         self.estimator = estimator
-        self.detector = cache(lambda: _Boxes(detector_for(estimator.folder, estimator.device, detector, precision)))
+        self.detector = cache(partial(detector_for, estimator.folder, estimator.device, detector, precision))
 
     @property
     def skeleton(self) -> Skeleton:

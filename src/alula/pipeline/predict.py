@@ -2,11 +2,11 @@
 
 import errno
 import logging
-import os
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from alula.core.arguments import as_list, as_path
 from alula.core.errors import AlulaError
 from alula.core.ownership import OutputFolder
 from alula.core.progress import Progress
@@ -67,9 +67,8 @@ def predict_files(
     """
     if not isinstance(options := Options() if options is None else options, Options):
         raise AlulaError(f"options must be an alula.Options, not {type(options).__name__}")
-    folder = Path(out).absolute()
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    footage = find_footage(paths, sequences=options.fps is not None, ignore=is_run_output)
+    folder = as_path(out, "out").absolute()
+    footage = find_footage(as_list(inputs, "inputs"), sequences=options.fps is not None, ignore=is_run_output)
     model = load(options.model, "cpu" if ray else device, options.detector, options.precision, compile=compile)
     files = [item.path for item in footage.inputs]
     boxes = load_boxes(options.boxes, files, model.skeleton) if options.boxes else None

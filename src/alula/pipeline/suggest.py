@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import cv2
 import numpy as np
 
+from alula.core.arguments import as_list
 from alula.core.boxes import box_centres, box_sizes
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
@@ -78,8 +79,7 @@ def suggest_frames(
         from alula.formats.sleap import import_sleap_io
 
         import_sleap_io()  # fail before the work, not after it
-    paths = [inputs] if isinstance(inputs, str | Path) else inputs
-    files = [item.path for item in find_footage(paths, ignore=is_run_output).inputs]
+    files = [item.path for item in find_footage(as_list(inputs, "inputs"), ignore=is_run_output).inputs]
     wanted = None if skeleton is None else load_skeleton(skeleton)
     if isinstance(model, str | Path):
         from alula.pipeline.model import load

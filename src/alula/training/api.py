@@ -15,8 +15,8 @@ from torch import nn
 from alula.core.arguments import as_list, as_path
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
+from alula.core.ownership import staged
 from alula.core.skeleton import CARD
-from alula.core.staging import staged
 from alula.metrics.truth import count_labels, guesses, without_guesses
 from alula.nn.architectures import ARCHITECTURES
 from alula.nn.finder import Finder

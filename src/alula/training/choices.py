@@ -10,9 +10,9 @@ from alula.core.crops import Preprocessing
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.core.skeleton import Skeleton, builtin_skeletons, load_skeleton
+from alula.detection.detector import DEFAULT_ANIMALS
 from alula.nn.architectures import Architecture, find_architecture
 from alula.runtime.card import Card
-from alula.runtime.detector import DEFAULT_ANIMALS
 from alula.runtime.importing.foreign import ANIMAL_KINGDOM, animal_kingdom_skeleton
 from alula.training.recipe import Recipe
 

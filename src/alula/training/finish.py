@@ -9,9 +9,8 @@ import numpy as np
 
 from alula.core.files import write_text
 from alula.core.labels import Labels
-from alula.core.ownership import OutputFolder
+from alula.core.ownership import OutputFolder, staged
 from alula.core.skeleton import Skeleton
-from alula.core.staging import staged
 from alula.drawing.plots import plot_curves
 from alula.drawing.sheets import worst_cases
 from alula.lifting.learning import fit_prior

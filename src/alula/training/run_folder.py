@@ -9,9 +9,9 @@ from typing import Any
 
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
+from alula.core.ownership import OutputFolder
 from alula.core.settings import read_settings
 from alula.core.skeleton import CARD
-from alula.core.staging import output_folder
 from alula.nn.finder import Finder
 from alula.runtime.card import FINDER, FINDER_GRAPH, GRAPH, WEIGHTS, read_card
 from alula.runtime.pytorch.weights import load_weights
@@ -34,7 +34,7 @@ class RunFolder:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, self.files = path, output_folder(path)
+        self.path, self.files = path, OutputFolder(path)
         self._earlier = _read_record(path / RECORD)
         if (path / CARD).exists() and not self._earlier:
             raise AlulaError(f"{path}: already holds a model. Choose another folder, or delete this one")

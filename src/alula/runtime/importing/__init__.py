@@ -11,9 +11,9 @@ from torch import nn
 
 from alula.core.arguments import as_path
 from alula.core.errors import AlulaError
+from alula.core.ownership import OutputFolder, staged
 from alula.core.settings import validate
 from alula.core.skeleton import CARD, Skeleton, load_skeleton
-from alula.core.staging import output_folder, staged
 from alula.runtime.card import GRAPH, WEIGHTS, Card
 from alula.runtime.hub import fetch, is_hub_id
 from alula.runtime.importing.foreign import ANIMAL_KINGDOM, ForeignModel, keep_outputs
@@ -46,7 +46,7 @@ def import_model(
             another file that would be replaced.
     """
     out, name = as_path(out, "out"), as_path(source, "source").name
-    files = output_folder(out)
+    files = OutputFolder(out)
     if (out / CARD).exists() or any(out.glob("*.safetensors")):
         raise AlulaError(f"{out}: already holds a model. Choose another folder")
     files.require_free([WEIGHTS, GRAPH, CARD])

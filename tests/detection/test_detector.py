@@ -11,10 +11,10 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from alula import AlulaError
-from alula.core.boxes import box_iou
+from alula.core.boxes import box_centres, box_iou
+from alula.detection.detector import DEFAULT_DETECTOR, HubDetector
 from alula.media.images import read_image
 from alula.runtime.cpu import has_int8
-from alula.runtime.detector import DEFAULT_DETECTOR, HubDetector
 
 
 @pytest.fixture(scope="module")
@@ -36,12 +36,12 @@ def other_detector(tmp_path_factory):
 def test_any_transformers_detector_runs_with_its_class_found_by_name(other_detector):
     folder, net = other_detector
     image = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
-    rows = HubDetector(str(folder), "bird", "cpu").scan(image)
+    found = HubDetector(str(folder), "bird", "cpu").detect(image)
     with torch.no_grad():
         expected = net(torch.tensor(image).permute(2, 0, 1)[None] / 127.5 - 1)
-    np.testing.assert_allclose(rows[:, 4], expected.logits[0].softmax(-1)[:, 1], atol=0.01)
+    np.testing.assert_allclose(found.score, expected.logits[0].softmax(-1)[:, 1], atol=0.01)
     np.testing.assert_allclose(
-        (rows[:, :2] + rows[:, 2:4]) / 2 + 0.5, expected.pred_boxes[0, :, :2].numpy() * [96, 64], atol=0.5
+        box_centres(found.boxes) + 0.5, expected.pred_boxes[0, :, :2].numpy() * [96, 64], atol=0.5
     )
     with pytest.raises(AlulaError, match="no class named 'newt'"):
         HubDetector(str(folder), "newt")
@@ -51,15 +51,17 @@ def test_the_gpu_code_gives_the_same_boxes(other_detector):
     image = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
     usual, torched = (HubDetector(str(other_detector[0]), "bird", "cpu", "f32") for _ in range(2))
     torched.device, torched.precision = "cuda" if torch.cuda.is_available() else "cpu:0", "half"
-    np.testing.assert_allclose(torched.scan(image), usual.scan(image), atol=0.1)
+    found, expected = torched.detect(image), usual.detect(image)
+    np.testing.assert_allclose(found.boxes, expected.boxes, atol=0.1)
+    np.testing.assert_allclose(found.score, expected.score, atol=0.01)
 
 
 def test_only_the_default_detector_runs_in_int8_and_it_finds_the_same_bird(other_detector, stills):
     assert HubDetector(str(other_detector[0]), "bird", "cpu", "int8").precision != "int8"
     fast, exact = (HubDetector(DEFAULT_DETECTOR, "bird", "cpu", precision) for precision in ("auto", "f32"))
     assert (fast.precision == "int8") == has_int8() and exact.precision == "f32"
-    found, expected = (each.scan(read_image(stills.with_name("00000.webp"))) for each in (fast, exact))
-    assert box_iou(*(rows[[rows[:, 5].argmax()], :4] for rows in (found, expected))).item() > 0.9
+    found, expected = (each.detect(read_image(stills.with_name("00000.webp"))) for each in (fast, exact))
+    assert box_iou(*(each.boxes[[each.objectness.argmax()]] for each in (found, expected))).item() > 0.9
 
 
 def test_without_a_network_the_error_says_what_to_do(stills, tmp_path):

@@ -13,6 +13,7 @@ from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
 from alula.core.extras import require_train_extra
 from alula.core.settings import read_settings
+from alula.detection.detections import Detections
 from alula.media.images import resize
 from alula.runtime.cache import weights_digest
 from alula.runtime.card import FINDER, read_card
@@ -52,15 +53,13 @@ class Detector(ABC):
         digest = weights_digest(self._weights)
         return {"name": self.name, "revision": self.revision, "digest": digest, "precision": self.precision}
 
-    def scan(self, image: np.ndarray, side: int = 320) -> np.ndarray:
-        """Every proposal in an RGB image scaled to about `side` x `side` pixels, as (Q, 6) rows.
-
-        A row is a box, the score that it holds this animal, and the score that it holds anything.
-        """
+    def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
+        """The boxes in an RGB image that is scaled to about `side` x `side` pixels."""
         size = np.array(image.shape[1::-1])
         shares, scores = self._run(resize(image, self._input_size(size, side))[None])
         boxes = boxes_from(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
-        return np.column_stack([boxes, scores[:, self._label], scores[:, -1]])
+        found = Detections(boxes, scores[:, self._label].astype(float), scores[:, -1].astype(float))
+        return found.select(found.score >= min_score)
 
     @abstractmethod
     def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]: ...
