@@ -7,7 +7,6 @@ import numpy as np
 
 from alula.core.labels import ImageRef, Labels
 from alula.media.reader import Size, Stretch
-from alula.media.video import anamorphic_stretch
 
 
 def on_shown_pixels(labels: Labels, unsized_are_stored: bool = True) -> Labels:
@@ -37,6 +36,10 @@ def on_stored_pixels(labels: Labels) -> Labels:
 def _resized(labels: Labels, resizing: Callable[[ImageRef, Stretch], tuple[Size, Size] | None]) -> Labels:
     """`resizing` gives a frame's old and new size, or None to leave it."""
     videos = {image.path for image in labels.images if image.frame is not None and image.data is None}
+    if not videos:
+        return labels
+    from alula.media.video import anamorphic_stretch  # imports OpenCV, which labels on photos do not need
+
     stretches = {path: stretch for path in videos if (stretch := anamorphic_stretch(path))}
     if not stretches:
         return labels

@@ -88,10 +88,9 @@ class RunWriter:
         self.folder, self._record, self._work = folder, record, folder / WORK
         self._entries: list[Entry] = []
         if not (folder / RECORD).exists():
-            if clash := next(
-                (name for name in (*TABLES, SOURCES, CORRECTIONS) if os.path.lexists(folder / name)), None
-            ):
-                raise AlulaError(f"{folder / clash}: was not written by `alula predict`. Choose another folder")
+            for path in (folder / name for name in (*TABLES, SOURCES, CORRECTIONS)):
+                if os.path.lexists(path):
+                    raise AlulaError(f"{path}: was not written by `alula predict`. Choose another folder")
             self.outputs = OutputFolder(folder)
             self._start()
             return
@@ -108,9 +107,8 @@ class RunWriter:
             self._discard(entries, tables_are_ours=intact is not None)
             self._start()
         else:
-            self._record = record.model_copy(
-                update={"passed_over": sorted({*earlier.passed_over, *record.passed_over})}
-            )
+            passed_over = sorted({*earlier.passed_over, *record.passed_over})
+            self._record = record.model_copy(update={"passed_over": passed_over})
             self._entries = intact or []
             if not earlier.complete:
                 self._recover()
@@ -118,7 +116,7 @@ class RunWriter:
     def plan(self, inputs: list[Input]) -> list[Input]:
         """The inputs still to do, under their names in the run. The rows of those that have changed are taken out."""
         plan = plan_inputs(inputs, self._entries)
-        for entry, item in plan.moved:
+        for item, entry in plan.moved.items():
             news = {"path": printable(item.path), "stamp": item.stamp(), "digest": entry.digest or item.digest()}
             self.commit(entry.model_copy(update=news))
         if plan.todo:
