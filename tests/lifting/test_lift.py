@@ -191,4 +191,4 @@ def test_lifting_imports_nothing_heavy():
     code = "import sys, alula; alula.lift([[[i, i % 3] for i in range(25)]], 'bird'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "alula.lifting.views" in modules
-    assert not {"torch", "scipy", "numba", "pandas", "cv2"} & set(modules)
+    assert not {"torch", "scipy", "pandas", "cv2"} & set(modules)

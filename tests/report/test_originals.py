@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 
 from alula.drawing.colours import RIGHT, TRACKS
 from alula.formats.run import SOURCES
+from alula.formats.run.corrections import Corrections, NameTrack
 from alula.media.encoding import VideoWriter
 from alula.media.images import write_image
 from alula.media.video import read_frames, video_info
@@ -202,7 +203,9 @@ def test_an_outdated_overlay_gives_way_to_the_original(page, report_on, tmp_path
     path = encode(tmp_path / "a.mp4", first=7)
     with VideoWriter(tmp_path / "overlay.mp4") as writer:
         writer.write(picture(15), 0)
-    page.goto(report_on(path, overlay="overlay.mp4", overlay_outdated=True).as_uri())
+    report_on(path, overlay="overlay.mp4")
+    Corrections(tmp_path).append(NameTrack(source=path.name, track=0, name="Ada"))
+    page.goto(write_report(tmp_path).as_uri())
     step(page, 3)
     assert comes_to_show(page, 3) and (pixels(page, "#flat") == RIGHT).all(-1).any()
 

@@ -14,6 +14,7 @@ import numpy as np
 from alula.core.labels import Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
+from alula.core.threads import one_blas_thread
 from alula.lifting.arrays import has_points, normalise, seen_only
 from alula.lifting.joints import bone_lengths, bone_vectors
 from alula.lifting.prior import Prior, mirror
@@ -46,7 +47,8 @@ def fit_prior(labels: Labels, seed: int = 0) -> dict[str, Any] | None:
         A value for `Skeleton.prior`. None, with the reason logged, where the labels cannot give depth.
     """
     try:
-        return _learn(labels, np.random.default_rng(seed)).to_dict()
+        with one_blas_thread:
+            return _learn(labels, np.random.default_rng(seed)).to_dict()
     except NoDepthError as reason:
         log.warning(f"No 3D shape can be learned from these labels: {reason}")
         return None
