@@ -261,3 +261,11 @@ def test_boxes_keep_their_identities_on_photos(tmp_path):
     labels.write_text(json.dumps(content))
     run = predict_files(tmp_path / "a.png", tmp_path / "out", Options(boxes=labels, **QUICK))
     assert run.frames[["track", "x1"]].values.tolist() == [[3, 190], [7, 30]] and run.sources[0].tracks == 2
+
+
+def test_a_log_file_hears_of_a_video_while_it_is_being_read(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("alula.core.progress.LOG_EVERY_S", 0)
+    clip = discs.write_clip(tmp_path / "a.mp4", [ONE] * 30)
+    with caplog.at_level("INFO", "alula"):
+        predict_files(clip, tmp_path / "out", Options(start=0.5, **QUICK), progress=True)
+    assert "a.mp4: 7 of 15 frames" in caplog.text and "All files: 100%" in caplog.text

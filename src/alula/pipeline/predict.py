@@ -22,12 +22,14 @@ from alula.media.discovery import Input, describe_files, find_footage, printable
 from alula.media.sources import is_video
 from alula.pipeline.model import Model, load
 from alula.pipeline.options import Options
-from alula.pipeline.stages import Job, Stages
+from alula.pipeline.stages import Job, OnFrame, Stages
 from alula.report import require_free_report, write_report
 from alula.runtime.cache import fingerprint
 
 _LABEL_SUFFIXES = (".csv", ".h5", ".json", ".txt", ".xml", ".yaml")
 _MAX_PASSED_OVER = 1000  # names kept in the run's record
+
+_Sources = Generator[Source, None, None]
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +80,7 @@ def predict_files(
     if not (folder / RECORD).exists():
         _require_free(OutputFolder(folder), footage.inputs, options, parquet)
 
-    def process(jobs: list[Job], tables: Tables, outputs: OutputFolder, on_frame: _OnFrame) -> _Sources:
+    def process(jobs: list[Job], tables: Tables, outputs: OutputFolder, on_frame: OnFrame) -> _Sources:
         if ray:
             from alula.pipeline.cluster import process_on_ray
 
@@ -104,15 +106,11 @@ def predict_files(
     return load_run(folder)
 
 
-_OnFrame = Callable[[Source, int | None], None]
-_Sources = Generator[Source, None, None]
-
-
 def _run(
     inputs: list[Input],
     boxes: dict[Path, GivenBoxes] | None,
     writer: RunWriter,
-    process: Callable[[list[Job], Tables, OutputFolder, _OnFrame], _Sources],
+    process: Callable[[list[Job], Tables, OutputFolder, OnFrame], _Sources],
     show_progress: bool,
 ) -> list[Input]:
     """Add each input to the run. Returns those that have changed since they were opened."""
@@ -120,23 +118,26 @@ def _run(
         return []
     jobs = [Job(item, None if boxes is None else boxes.get(item.path, GivenBoxes())) for item in inputs]
     stamps = []
+    # Bytes tell the time left better than a count does, where photos and videos are mixed.
+    bytes_done, bytes_in_all = 0, sum(item.stamp().size for item in inputs) or 1
 
-    def on_frame(source: Source, expected: int | None) -> None:
-        progress.update(source.name, source.frames, expected, "frames")
+    def on_frame(name: str, done: int, expected: int | None) -> None:
+        progress.update(name, done, expected, "frames")
 
     with (
         Progress(show_progress) as progress,
         Tables(writer.folder) as tables,
         closing(process(jobs, tables, writer.outputs, on_frame)) as sources,
     ):
-        progress.update("All footage", 0, len(jobs), "files")
+        progress.update("All files", 0, bytes_in_all)
         for item, source in zip(inputs, sources, strict=True):
             if source.kind == "video" and not source.error and source.stamp != item.stamp():
                 source.error = f"{source.path}: was still being written. Run the same command once it is whole"
             writer.commit(source)
             stamps.append(source.stamp)
             progress.finish(source.name)
-            progress.update("All footage", len(stamps), len(jobs), "files")
+            bytes_done += source.stamp[0]
+            progress.update("All files", min(bytes_done, bytes_in_all), bytes_in_all)
             if source.fps:
                 log.info(f"{source.name}: {source.frames} frames at {source.fps:.5g} a second. Tracks: {source.tracks}")
     return [item for item, stamp in zip(inputs, stamps, strict=True) if item.stamp() != stamp]

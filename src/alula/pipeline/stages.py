@@ -41,6 +41,9 @@ from alula.tracking.windows import in_windows
 
 _FRAMES_AHEAD, _PHOTOS_AHEAD, _RESULTS_AHEAD = 4, 2, 256
 
+OnFrame = Callable[[str, int, int | None], None]
+"""Hears a video's name, how many of its frames have been read, and how many are expected."""
+
 log = logging.getLogger(__name__)
 
 
@@ -75,7 +78,7 @@ class _Photo(NamedTuple):
 class Stages:
     """Turns photos and videos into rows of `tables` and overlays in `outputs`.
 
-    Decoding, the networks and writing each have a thread. `on_frame` hears of each frame, and of its video's length.
+    Decoding, the networks and writing each have a thread.
     """
 
     def __init__(
@@ -85,7 +88,7 @@ class Stages:
         run_folder: Path,
         tables: Tables,
         outputs: OutputFolder,
-        on_frame: Callable[[Source, int | None], None] = lambda *_: None,
+        on_frame: OnFrame = lambda *_: None,
     ) -> None:
         self._model, self._options, self._run_folder = model, options, run_folder
         self._tables, self._outputs, self._on_frame = tables, outputs, on_frame
@@ -115,7 +118,7 @@ class Stages:
         with ExitStack() as stack:
             answers = AnswerLog(stack.enter_context(answer_log_path(self._run_folder, source).open("a+b")))
             network = ResumablePoseNetwork(self._model.estimator, answers)
-            frames = stack.enter_context(closing(prefetch(self._read_video(job, source, timing), _FRAMES_AHEAD)))
+            frames = stack.enter_context(closing(prefetch(self._read_video(job, source, info), _FRAMES_AHEAD)))
             if options.needs_detector:
                 search = self._search(network, ResumableDetector(self._model.detector(), answers))
                 results = track(frames, search, options.tracking, fps)
@@ -127,7 +130,7 @@ class Stages:
             results = in_windows(results, refine)
             if options.render:
                 results = stack.enter_context(closing(self._draw_video(results, job.input, source, timing)))
-            self._write(results, source, lambda: self._on_frame(source, info.frames))
+            self._write(results, source)
 
         if not source.frames and not source.error:
             source.error = f"{source.path}: has no frames in the time range"
@@ -190,10 +193,12 @@ class Stages:
         source.height, source.width = image.shape[:2]
         return _Photo(job, source, image)
 
-    def _read_video(self, job: Job, source: Source, timing: Timing) -> Iterator[Frame]:
+    def _read_video(self, job: Job, source: Source, info: VideoInfo) -> Iterator[Frame]:
         """The frames that can be read, in real time. What stops them goes into `source`."""
+        timing, expected = Timing.of(info, self._options), _expected_frames(info, self._options)
         try:
-            for frame in read_chosen_part(job.input.path, self._options):
+            for number, frame in enumerate(read_chosen_part(job.input.path, self._options), 1):
+                self._on_frame(source.name, number, expected)
                 self._check_fit(job, frame.index, frame.image)
                 source.height, source.width = frame.image.shape[:2]
                 yield frame._replace(time=frame.time * timing.to_real)
@@ -252,9 +257,7 @@ class Stages:
                 yield result
         source.overlay = name
 
-    def _write(
-        self, results: Iterable[FramePoses], source: Source, on_frame: Callable[[], None] = lambda: None
-    ) -> None:
+    def _write(self, results: Iterable[FramePoses], source: Source) -> None:
         """Append the rows, and count them in `source`."""
         tracks, start = set(), None
         for result in results:
@@ -263,7 +266,6 @@ class Stages:
             start = result.time if start is None else start
             source.frames, source.tracks = source.frames + 1, len(tracks)
             source.fps = (source.frames - 1) / (result.time - start) if result.time > start else None
-            on_frame()
         self._tables.flush(to_disk=source.kind == "video")  # worth surviving a power cut
 
 
@@ -277,6 +279,13 @@ def draw_photo(image: np.ndarray, poses: Poses, outputs: OutputFolder, name: str
     numbered = len(poses) > 1 or poses.track.any() or any(poses.track_name)
     with outputs.write(name) as temporary:
         write_image(temporary, draw_poses(image, poses, poses.track if numbered else None))
+
+
+def _expected_frames(info: VideoInfo, options: Options) -> int | None:
+    if not (info.frames and info.fps):
+        return info.frames
+    last = min(info.frames, (options.end or np.inf) * info.fps)
+    return round(last - (options.start or 0) * info.fps)
 
 
 def _regular_file(path: Path) -> Path:
