@@ -176,11 +176,24 @@ def test_the_finder_sees_empty_frames_but_no_animal_as_background(scenes):
     task = FinderTask(torch.nn.Identity(), Recipe(), training, ImageStore(training), background)
     batch = task.batch(0, 200, np.random.default_rng(0))
     grey = batch["crops"].max((1, 2, 3))
-    assert set(grey) == {10, 40} and 15 < (grey == 40).sum() < 50
+    assert set(grey) == {10, 40} and 25 < (grey == 40).sum() < 60
     assert not batch["targets"][grey == 40].any() and batch["known"][grey == 40].all()
     assert batch["targets"][grey == 10, 0].max() > 0.9 and not batch["known"][grey == 10].all()
     known = task._known(0, np.array([[[1.0, 0, 0], [0, 1, 0]]]))
     assert not known[18:, 18:].any() and (~known).sum() == 6 * 6
+
+
+def test_the_finder_is_shown_a_speck_in_a_corner_that_might_pass_for_an_animal(tmp_path):
+    scene = np.zeros((1000, 1000, 3), np.uint8)
+    scene[480:520, 480:520], scene[20:32, 20:32] = 100, 255
+    write_image(tmp_path / "a.png", scene)
+    labels = assemble(Skeleton(names=["head", "tail"]), [ImageRef(tmp_path / "a.png")], [0], [[480, 480], [520, 520]])
+    labels.boxes = labels.filled_boxes()
+    background = find_background({"file": labels}, {}, labels.skeleton)
+    task = FinderTask(torch.nn.Identity(), Recipe(), labels, ImageStore(labels), background)
+    batch = task.batch(0, 200, np.random.default_rng(0))
+    with_speck = batch["crops"].max((1, 2, 3)) > 150
+    assert with_speck.sum() > 25 and batch["targets"][with_speck, 0].max() < 0.01
 
 
 def test_an_image_that_may_hold_an_animal_is_not_empty(scenes):

@@ -1,5 +1,6 @@
 """Teaching a finder where the animals in a frame are."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,8 +9,9 @@ from torch.nn import functional as F
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.crops import Preprocessing, cut_crop, to_crop, to_image
 from alula.core.labels import Labels
+from alula.media.images import resize
 from alula.nn.finder import STRIDE, Finder
-from alula.training.augment import background_box, random_transforms
+from alula.training.augment import random_transforms
 from alula.training.degrade import degrade
 from alula.training.images import ImageStore
 from alula.training.loop import Batch, Forward, Task
@@ -22,8 +24,9 @@ ANIMAL_PIXELS = 32  # frames are scaled so that the usual box is this long,
 USUAL_SIDE = 512  # but to no more than this, unless that leaves the box under
 LEAST_PIXELS = 14
 WINDOW = Preprocessing(width=96, height=96, padding=1.0)
-EMPTY_SHARE = 0.15  # of the windows are put where no animal is
+EMPTY_SHARE = 0.2  # of the windows are centred where no animal is
 ON_AN_ANIMAL = 0.7  # of the others; the rest lie anywhere in the frame
+_DETAIL_SIDE = 128  # cells across a frame, in looking for distractions
 
 _CELLS = np.stack(np.meshgrid(np.arange(WINDOW.width // STRIDE), np.arange(WINDOW.height // STRIDE))) + 0.5
 
@@ -67,7 +70,7 @@ class FinderTask(Task):
         }
 
     def _choose_window(self, rng: np.random.Generator) -> tuple[int, np.ndarray]:
-        """An image and a square in it. An empty one comes from an empty frame, or else from between the animals."""
+        """An image and a square in it. Some show what might pass for an animal, in an empty frame if there is one."""
         row, empty = rng.integers(len(self._labels)), rng.random() < EMPTY_SHARE
         from_empty_frame = empty and len(self._empty_images) > 0
         index = int(rng.choice(self._empty_images) if from_empty_frame else self._labels.image_index[row])
@@ -76,10 +79,8 @@ class FinderTask(Task):
         centre = rng.random(2) * (width, height)
         if not empty and rng.random() < ON_AN_ANIMAL:
             centre = box_centres(self._labels.boxes[row])
-        elif empty and not from_empty_frame:
-            free = background_box(self._occupied[index], (width, height), rng)
-            if free is not None:
-                centre, side = box_centres(free), min(side, box_sizes(free).max())
+        elif empty:
+            centre = _distracting_spot(self._images[index], self._occupied[index], rng)
         return index, boxes_from(centre, np.array(side))
 
     def _targets(self, rows: np.ndarray, transform: np.ndarray) -> np.ndarray:
@@ -122,3 +123,17 @@ class FinderTask(Task):
         centres = (F.binary_cross_entropy_with_logits(maps[:, :1], heat, reduction="none") * focus).sum()
         boxes = ((maps[:, 1:] - targets[:, 1:]).abs() * heat).sum()
         return (4 * centres + boxes / 4) / torch.clamp(heat.sum(), min=1)
+
+
+def _distracting_spot(image: np.ndarray, animals: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A point away from the (N, 4) animals, likelier the more it stands out. Plain ground has little to teach."""
+    scale = _DETAIL_SIDE / max(image.shape[:2])
+    size = np.maximum(np.round(np.array(image.shape[1::-1]) * scale), 1).astype(int)
+    grey = cv2.cvtColor(resize(image, (size[0], size[1])), cv2.COLOR_RGB2GRAY)
+    weights = np.square(cv2.Laplacian(grey, cv2.CV_64F)) + 1
+    # Keypoints can lie well inside an animal, whose edge would then stand out most.
+    around = boxes_from(box_centres(animals), 4 * box_sizes(animals).max(1, keepdims=True))
+    for x1, y1, x2, y2 in (around * scale).clip(0).round().astype(int):
+        weights[y1:y2, x1:x2] = 1e-6
+    row, column = np.divmod(rng.choice(weights.size, p=weights.ravel() / weights.sum()), size[0])
+    return np.array([column + 0.5, row + 0.5]) / scale
