@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef
+from alula.core.poses import PlacedBy
 from alula.core.skeleton import Skeleton
 from alula.formats.assemble import assemble
 from alula.formats.delimited import as_text, from_text
@@ -92,3 +93,11 @@ def test_a_long_run_read_in_pieces_equals_the_whole(tmp_path):
     animals = list(run.iter_animals())
     assert len(animals) > 1
     np.testing.assert_array_equal(np.concatenate([each.keypoints for each in animals]), labels.keypoints)
+
+
+def test_titles_in_words_and_spaces_after_commas_read_like_a_clean_table(tmp_path):
+    (tmp_path / "tidied.csv").write_text(
+        "Source, Track, Track name, Keypoint, X, Y, Confidence, Placed by\na.png, 0, Ada, bill, 1, 2, 0.9, person\n"
+    )
+    labels = load_table(tmp_path / "tidied.csv")
+    assert labels.track_name.tolist() == ["Ada"] and labels.placed_by.tolist() == [[PlacedBy.PERSON]]

@@ -66,7 +66,7 @@ def _read_csv(path: Path, schema: "pa.Schema", required: Sequence[str]) -> Itera
 
     encoding = text_encoding(path)
     skipped, separator, header, has_rows = _find_header(path, encoding, required)
-    header = [name.lower() for name in header]
+    header = [_column_name(name, schema.names) for name in header]
     wanted = [name for name in schema.names if name in header]
     if repeated := [name for name in wanted if header.count(name) > 1]:
         raise AlulaError(f"{path}: has more than one column named {repeated[0]}")
@@ -102,6 +102,12 @@ def _find_header(path: Path, encoding: str, required: Sequence[str]) -> tuple[in
                 if set(required) <= {name.lower() for name in names}:
                     return number, separator, names, bool(file.read(1))
     raise AlulaError(f"{path}: none of its first {_HEADER_WITHIN} lines names the columns {', '.join(required)}")
+
+
+def _column_name(title: str, names: Sequence[str]) -> str:
+    """The one of `names` that a header means: `Placed by` is `placed_by`."""
+    name = title.lower()
+    return name if name in names else re.sub("[ -]", "_", name)
 
 
 def _skip_if_blank(row: Any) -> str:

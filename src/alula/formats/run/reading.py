@@ -135,7 +135,7 @@ def gather(batch: "pa.RecordBatch", pose: np.ndarray, keypoint: np.ndarray, skel
         frame=np.nan_to_num(frame).astype(int),
         time=time,
         track=np.nan_to_num(track, nan=NO_TRACK).astype(int),
-        track_name=texts(batch["track_name"], escaped)[first],
+        track_name=np.array([name.strip() for name in texts(batch["track_name"], escaped)[first]], object),
         visibility=visibility.astype(np.int8),
         placed_by=placed_by.astype(np.int8),
         xyz=xyz,
