@@ -1,6 +1,6 @@
 """Poses together with their images: what every label format is read into."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 
 from alula.core.poses import UNSET, Poses
+
+UNIQUE = "single"  # DeepLabCut's individual for the points of no animal, such as the corners of an arena
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class ImageRef:
     video: str | None = None  # the recording that it came from, to hold out whole videos
     time: float | None = None  # seconds
     data: bytes | None = field(default=None, repr=False, compare=False)  # an encoded image inside the label file
+
+
+def stated_sizes(images: Iterable[ImageRef]) -> np.ndarray:
+    """(N, 2) each image's width and height, or NaN where it states none. No file is read."""
+    return np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -92,7 +99,7 @@ class Labels(Poses):
 
     def is_one_animal(self) -> np.ndarray:
         """(N,) False for a crowd, and for the arena's landmarks, which DeepLabCut keeps as the individual "single"."""
-        return np.asarray(~self.is_crowd() & (self.track_name != "single"))
+        return np.asarray(~self.is_crowd() & (self.track_name != UNIQUE))
 
     def rows_by_image(self) -> list[np.ndarray]:
         """For each image, the rows of its animals."""

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef, Labels, stated_sizes
 from alula.core.skeleton import Skeleton
 from alula.formats.assemble import BOX_SKELETON, assemble, corner_boxes
 from alula.formats.frames import actual_size
@@ -49,7 +49,7 @@ def load_megadetector(file: LabelFile) -> Labels:
             index += [len(images)] * len(own)
             images.append(image)
             detections += own
-    sizes = np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)[index]
+    sizes = stated_sizes(images)[index]
     if detections and np.isnan(sizes).all():
         raise AlulaError(
             f"{file.path}: its boxes need the sizes of its images, and none could be read, "

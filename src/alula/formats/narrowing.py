@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from alula.core.labels import Labels
+from alula.core.labels import Labels, stated_sizes
 from alula.core.poses import PlacedBy, State, Visibility
 from alula.formats.dlc.landmarks import set_landmarks_apart
 from alula.formats.frames import with_sizes
@@ -47,7 +47,7 @@ def _has_landmark_rows(labels: Labels) -> bool:
 
 def _outside(labels: Labels) -> np.ndarray:
     """(N, K) False where an image's size is unknown."""
-    sizes = np.array([(image.width, image.height) for image in labels.images], float).reshape(-1, 2)
+    sizes = stated_sizes(labels.images)
     shares = labels.keypoints / sizes[labels.image_index, None]
     return np.asarray(((shares < -_EDGE_TOLERANCE) | (shares > 1 + _EDGE_TOLERANCE)).any(-1))
 

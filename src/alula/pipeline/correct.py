@@ -11,6 +11,7 @@ import numpy as np
 
 from alula.core.arguments import as_numbers
 from alula.core.errors import AlulaError
+from alula.core.labels import UNIQUE
 from alula.core.poses import Poses
 from alula.core.settings import validate
 from alula.drawing.overlay_video import OverlayVideo
@@ -133,8 +134,8 @@ class Editor:
         """Give a track a name that no other in this source has, or with "" take its name away."""
         if not (isinstance(name, str) and name.isprintable() and len(name) <= _MAX_NAME_LENGTH):
             raise AlulaError(f"a track's name is one line of at most {_MAX_NAME_LENGTH} characters, not {name!r}")
-        if name == "single":
-            raise AlulaError('DeepLabCut keeps the name "single" for points that belong to no animal; choose another')
+        if name == UNIQUE:
+            raise AlulaError(f'DeepLabCut keeps the name "{name}" for points that belong to no animal; choose another')
         with self._editing() as corrections:
             number = self._number(corrections, track)
             if name and self._named(corrections).get(name, number) != number:

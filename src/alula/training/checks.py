@@ -8,7 +8,7 @@ import numpy as np
 
 from alula.core.arguments import as_path
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef, Labels, stated_sizes
 from alula.core.poses import Visibility
 from alula.formats.frames import actual_size, available
 from alula.formats.output import require_new
@@ -111,7 +111,7 @@ def _require_labels(labels: object) -> None:
 
 def _check_images(labels: Labels) -> tuple[np.ndarray, list[Problem]]:
     """Each image's width and height, NaN if unknown, and the problems with the files."""
-    sizes = np.array([(image.width, image.height) for image in labels.images], dtype=float).reshape(-1, 2)
+    sizes = stated_sizes(labels.images)
     faults: dict[tuple[str, str], dict[int, str]] = {}
     last_frames = {image.path: image for image in sorted(labels.images, key=lambda image: image.frame or 0)}
     outcomes: dict[Path, tuple[int, int] | str] = {}

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from alula.core.labels import ImageRef, Labels
-from alula.formats.dlc.layout import UNIQUE
+from alula.core.labels import UNIQUE, ImageRef, Labels
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 CONFIG = "config.yaml"
 LABELED = "labeled-data"
 COLLECTED = "CollectedData"  # starts the name of each table of a person's labels
-UNIQUE = "single"  # the individual that holds the points of no animal, such as the corners of an arena
 
 OWN_SCORER = "alula"
 # SimBA finds a video only by cutting the name at one of five networks' names, and takes several animals only from

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels
+from alula.core.labels import UNIQUE, Labels
 from alula.core.settings import read_settings
 from alula.core.skeleton import skeleton_for
 from alula.formats.dlc.config import Config, read_config
-from alula.formats.dlc.layout import COLLECTED, CONFIG, LABELED, OWN_ENDING, OWN_SCORER, TRACKED, UNIQUE, project_of
+from alula.formats.dlc.layout import COLLECTED, CONFIG, LABELED, OWN_ENDING, OWN_SCORER, TRACKED, project_of
 from alula.formats.dlc.reading import labels_of, noting_landmarks
 from alula.formats.dlc.table import Column, Table, read_twins
 from alula.formats.grouping import concatenate

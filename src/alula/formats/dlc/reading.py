@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import UNIQUE, ImageRef, Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import skeleton_for
 from alula.formats.assemble import assemble, track_columns
 from alula.formats.dlc.footage import find_footage
 from alula.formats.dlc.landmarks import landmarks_of, with_landmarks
-from alula.formats.dlc.layout import COLLECTED, UNIQUE, project_of
+from alula.formats.dlc.layout import COLLECTED, project_of
 from alula.formats.dlc.table import Table, read_table
 from alula.formats.paths import locate
 from alula.media.anamorphic import on_shown_pixels

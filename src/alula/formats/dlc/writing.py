@@ -12,12 +12,12 @@ import numpy as np
 import yaml
 
 from alula.core.errors import AlulaError
-from alula.core.labels import Labels
+from alula.core.labels import UNIQUE, Labels
 from alula.core.poses import NO_TRACK, PlacedBy
 from alula.formats.assemble import MAX_LABEL_BYTES
 from alula.formats.dlc.csv_layout import write_csv
 from alula.formats.dlc.landmarks import landmarks_of, set_landmarks_apart
-from alula.formats.dlc.layout import COLLECTED, CONFIG, LABELED, OWN_ENDING, OWN_SCORER, TRACKED, UNIQUE, project_of
+from alula.formats.dlc.layout import COLLECTED, CONFIG, LABELED, OWN_ENDING, OWN_SCORER, TRACKED, project_of
 from alula.formats.frames import export_images, folder_names, with_image_files, with_sizes
 from alula.formats.grouping import animal_slots, split_images
 from alula.formats.output import new_folder

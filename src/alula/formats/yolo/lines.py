@@ -8,7 +8,7 @@ import numpy as np
 
 from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef, Labels, stated_sizes
 from alula.core.poses import NO_TRACK, PlacedBy, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.assemble import assemble
@@ -26,7 +26,7 @@ def read_poses(files: Sequence[Path], images: list[ImageRef], skeleton: Skeleton
     lines = [(place, line) for place, file in enumerate(files) for line in _read_lines(file, width)]
     index = np.array([place for place, _ in lines], dtype=int)
     values = np.array([line for _, line in lines]).reshape(-1, width + MOST_AFTER_KEYPOINTS)
-    sizes = np.array([(image.width, image.height) for image in images]).reshape(-1, 2)[index]
+    sizes = stated_sizes(images)[index]
     points = values[:, BEFORE_KEYPOINTS:width].reshape(-1, len(skeleton), depth)
     flags = points[..., 2] if depth == 3 else 2.0 * (points >= 0).all(-1)
     predicted = bool((flags % 1 > 0).any() or np.isfinite(values[:, width]).any())

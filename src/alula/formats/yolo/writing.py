@@ -7,7 +7,7 @@ import numpy as np
 import yaml
 
 from alula.core.boxes import box_centres, box_sizes
-from alula.core.labels import Labels
+from alula.core.labels import Labels, stated_sizes
 from alula.core.skeleton import Skeleton
 from alula.formats.frames import export_images, with_sizes
 from alula.formats.output import new_folder
@@ -20,7 +20,7 @@ def save_yolo(labels: Labels, folder: Path) -> None:
     """A data set with copies of the images."""
     labels = with_sizes(labels)
     require_sizes(labels.images)
-    sizes = np.array([(image.width, image.height) for image in labels.images], float).reshape(-1, 2)[labels.image_index]
+    sizes = stated_sizes(labels.images)[labels.image_index]
     boxes = (labels.filled_boxes() / np.tile(sizes, 2)).clip(0, 1)
     triples = np.where(labels.placed[..., None], np.dstack([labels.keypoints / sizes[:, None], labels.visibility]), 0)
     names = labels.category
