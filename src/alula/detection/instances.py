@@ -19,7 +19,6 @@ GOOD_QUALITY = 0.75
 _SAME_POINT = 0.12  # body sizes between two keypoints that lie on the same spot
 _SAME_ANIMAL = 0.4  # the share of such keypoints from which two poses are one animal
 _OUTLINE_MARGIN = 0.08  # of the body's size
-_COLOUR_INSET = 0.15  # of the way to the body's middle, since many keypoints lie on the animal's edge
 
 
 @dataclass(eq=False)
@@ -68,15 +67,6 @@ def to_poses(instances: Sequence[Instance], skeleton: Skeleton) -> Poses:
         skeleton,
         track=np.array([instance.track for instance in instances], int),
     )
-
-
-def colours_under(poses: Poses, image: np.ndarray) -> np.ndarray:
-    """(N, K, 3) the image's RGB just inside each keypoint."""
-    points, weights = np.nan_to_num(poses.keypoints), poses.confidence[..., None] + 1e-6
-    middles = (points * weights).sum(1, keepdims=True) / weights.sum(1, keepdims=True)
-    inner = (1 - _COLOUR_INSET) * points + _COLOUR_INSET * middles
-    x, y = inner.round().clip(0, np.subtract(image.shape[1::-1], 1)).astype(int).transpose(2, 0, 1)
-    return np.asarray(image[y, x])
 
 
 def median_point(points: np.ndarray) -> np.ndarray:

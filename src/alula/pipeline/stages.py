@@ -14,7 +14,7 @@ from alula.core.ownership import OutputFolder
 from alula.core.poses import ASSUMED_FPS, FramePoses, Poses
 from alula.core.threads import prefetch
 from alula.detection.given_boxes import GivenBoxes
-from alula.detection.instances import colours_under, to_poses
+from alula.detection.instances import to_poses
 from alula.detection.networks import DetectorNetwork, PoseNetwork
 from alula.detection.replay import AnswerLog, ResumableDetector, ResumablePoseNetwork
 from alula.detection.search import Search, searched_box
@@ -34,6 +34,7 @@ from alula.media.sources import is_video
 from alula.media.video import Frame, read_frames, video_info
 from alula.pipeline.model import Model
 from alula.pipeline.options import Options
+from alula.tracking.appearance import colours_under
 from alula.tracking.identities import assign_identities
 from alula.tracking.smoothing import fill_gaps, smooth_tracks
 from alula.tracking.tracker import track

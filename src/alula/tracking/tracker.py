@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from alula.core.poses import FramePoses
-from alula.detection.instances import GOOD_QUALITY, PLAUSIBLE_QUALITY, Instance, colours_under, is_duplicate, to_poses
+from alula.detection.instances import GOOD_QUALITY, PLAUSIBLE_QUALITY, Instance, is_duplicate, to_poses
 from alula.detection.search import Search
 from alula.media.video import Frame
+from alula.tracking.appearance import colours_under
 from alula.tracking.assignment import cheapest_pairs
 from alula.tracking.schedule import DetectionSchedule
 from alula.tracking.settings import TrackingSettings, in_frames
