@@ -11,10 +11,15 @@ import pandas as pd
 import pytest
 from filelock import FileLock
 
-from alula import analyze, correct
+from alula import analyze, correct, load_labels
 from alula.core.errors import AlulaError
 from alula.core.files import file_digest
-from alula.formats.run import load_run
+from alula.formats.run import journal, load_run
+from alula.formats.run.journal import Entry, Span
+from alula.formats.run.outputs import run_outputs
+from alula.formats.run.record import read_sources
+from alula.formats.run.rows import csv_to_parquet
+from alula.formats.run.upgrade import widened
 from alula.media.images import write_image
 from alula.media.video import read_frames
 from alula.pipeline.options import Options
@@ -37,6 +42,10 @@ def footage(tmp_path, disc_model):
     for name, x in (("a.png", 100), ("z.png", 140)):
         write_image(tmp_path / "in" / name, discs.draw({0: (x, 90, 40)}))
     return tmp_path / "in"
+
+
+def first_release_run(tmp_path):
+    return shutil.copytree(Path(__file__).with_name("run-1"), tmp_path / "out")
 
 
 def tables(folder):
@@ -280,11 +289,38 @@ def test_a_run_from_a_newer_alula_is_refused(tmp_path, footage):
 
 
 def test_a_run_of_the_first_release_opens_whole_and_takes_more_files(tmp_path):
-    out = shutil.copytree(Path(__file__).with_name("run-1"), tmp_path / "out")
+    out = first_release_run(tmp_path)
     before = load_run(out).poses
     assert len(before) == 15 and before["z3d"].notna().all()
     same = (out / "00000.webp").rename(tmp_path / "new.webp")
-    run = predict_files(same, out, Options(model="bird-gated-hrnet", whole_image=True, render=False))
+    options = Options(model="bird-gated-hrnet", whole_image=True, render=False)
+    run = predict_files(same, out, options)
     assert [source.name for source in run.sources] == ["00000.webp", "new.webp"] and run.poses[:15].equals(before)
     seen = before["confidence"].to_numpy() > 0.7
     np.testing.assert_allclose(run.poses[["x", "y"]][15:][seen], before[["x", "y"]][seen], atol=0.5)
+    assert (out / "frames.csv").read_text().splitlines()[1].endswith(",,") and run.frames["x1"].notna().sum() == 2
+    assert len(predict_files(same, out, options).sources) == 2  # the tables still count as Alula's own
+
+
+def test_a_run_of_the_first_release_is_read_without_certainties_and_left_as_it_is(tmp_path):
+    out = first_release_run(tmp_path)
+    written, stored = tables(out), pd.read_csv(out / "frames.csv")
+    correct(out).name_track(0, "Ada")
+    for poses in (load_run(out).load_poses(), load_labels(out)):
+        assert np.array_equal(poses.boxes, stored[["x1", "y1", "x2", "y2"]]) and poses.track_name.tolist() == ["Ada"]
+        assert np.isnan([poses.score, poses.link_confidence]).all()
+    pd.testing.assert_frame_equal(load_run(out).frames[stored.columns], stored, check_dtype=False)
+    assert tables(out) == written
+
+
+def test_the_parquet_copies_of_the_first_release_are_still_known_as_alulas(tmp_path):
+    out = first_release_run(tmp_path)
+    csv_to_parquet(out / "frames.csv", out / "frames.parquet", pd.read_csv(out / "frames.csv").columns)
+    assert "frames.parquet" in run_outputs(out, read_sources(out, Entry)).names
+
+
+@pytest.mark.parametrize("block", [1, 7, 1000])
+def test_older_rows_gain_empty_cells_except_within_a_quoted_name(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(journal, "_BLOCK", block)
+    size = (tmp_path / "rows").write_bytes(b'a.jpg,0\n"b\n""c"".jpg",1\n')
+    assert b"".join(widened(Span(tmp_path / "rows", 0, size))) == b'a.jpg,0,,\n"b\n""c"".jpg",1,,\n'

@@ -81,6 +81,8 @@ class Poses:
         track: (N,) the animal's number within its source, or -1 without an identity.
         track_name: (N,) the animal's name, or "".
         score: (N,) how sure a detector or model is of the whole animal.
+        link_confidence: (N,) from 0 to 1, that this is the same animal as its track's previous pose. 1 where a person
+            made the link. NaN for a track's first pose, in a photo, and where the identities were given.
         visibility: (N, K) of `Visibility`.
         placed_by: (N, K) of `PlacedBy`.
         xyz: (N, K, 3) the pose in 3D, in pixels, with z away from the camera.
@@ -97,13 +99,15 @@ class Poses:
     track: np.ndarray = field(default_factory=_unset)
     track_name: np.ndarray = field(default_factory=_unset)
     score: np.ndarray = field(default_factory=_unset)
+    link_confidence: np.ndarray = field(default_factory=_unset)
     visibility: np.ndarray = field(default_factory=_unset)
     placed_by: np.ndarray = field(default_factory=_unset)
     xyz: np.ndarray = field(default_factory=_unset)
 
     def __post_init__(self) -> None:
         count, keypoints = self.confidence.shape
-        blanks = {"source": "", "frame": 0, "time": np.nan, "track": NO_TRACK, "track_name": "", "score": np.nan}
+        blanks = {"source": "", "frame": 0, "time": np.nan, "track": NO_TRACK, "track_name": ""}
+        blanks |= {"score": np.nan, "link_confidence": np.nan}
         for name, blank in blanks.items():
             if getattr(self, name) is UNSET:
                 setattr(self, name, np.full(count, blank, object if blank == "" else None))
@@ -265,7 +269,7 @@ class FramePoses(NamedTuple):
     frame: int
     time: float
     poses: Poses
-    colours: np.ndarray | None = None  # (N, K, 3) RGB under the keypoints, until identities have been assigned
+    colours: np.ndarray | None = None  # (N,) what each animal looks like, until identities have been assigned
 
 
 def times_or_assumed(frame: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from alula.formats.paths import locate, relative_name, usual_folders
 from alula.formats.run import RECORD, Run, Source, load_run, rows
 from alula.formats.run.reading import gather, read_table, read_whole
 from alula.formats.run.record import is_run_output
-from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS
+from alula.formats.run.rows import ANIMAL_COLUMNS, FRAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS
 from alula.media.anamorphic import on_shown_pixels
 from alula.media.sources import IMAGE_SUFFIXES, is_video
 
@@ -39,7 +39,7 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     is_runs_own = run is not None and path.stem == "poses"
     animals = _read_poses(path, run.skeleton if run else None, skeleton)
     found = pd.DataFrame({name: getattr(animals, name) for name in rows.KEY_COLUMNS})
-    frames = found.assign(**dict.fromkeys(FRAME_COLUMNS[4:], np.nan))
+    frames = found.assign(**dict.fromkeys(ANIMAL_COLUMNS, np.nan))
     if frames_beside(path).is_file():
         frames = read_table(frames_beside(path), FRAME_COLUMNS).fillna({"frame": 0, "track": -1})
     shots = pd.concat([frames, found])[["source", "frame", "time"]].drop_duplicates(["source", "frame"])
@@ -48,8 +48,8 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     index = pd.MultiIndex.from_frame(shots[["source", "frame"]]).get_indexer(found.set_index(["source", "frame"]).index)
     key = ["source", "frame", "track", "repeat"]
     found, frames = (table.assign(repeat=table.groupby(key[:3]).cumcount()) for table in (found, frames))
-    boxes = found.merge(frames, "left", key)[list(FRAME_COLUMNS[4:])].to_numpy(float)
-    columns = animals.columns() | {"boxes": boxes}
+    values = found.merge(frames, "left", key)[list(ANIMAL_COLUMNS)].to_numpy(float, copy=True)
+    columns = animals.columns() | rows.animal_fields(values)
     labels = assemble(animals.skeleton, images, index, **columns)
     if is_runs_own and run and run.corrections:
         labels = run.corrections.apply(labels)
@@ -87,9 +87,12 @@ def save_table(labels: Labels, path: str | Path, names: Sequence[str] | None = N
         image = np.concatenate([index, empty])
         order = np.argsort(image, kind="stable")
         tracks = np.concatenate([track, np.full(len(empty), NO_TRACK)])
-        boxes = np.concatenate([labels.boxes, np.full((len(empty), 4), np.nan)])
+        boxes, certainty = (
+            np.vstack([values, np.full((len(empty), values.shape[1]), np.nan)])[order]
+            for values in (labels.boxes, rows.certainties(labels))
+        )
         image = image[order]
-        rows.write_frames(file, source[image], frame[image], time[image], tracks[order], boxes[order])
+        rows.write_frames(file, source[image], frame[image], time[image], tracks[order], boxes, certainty)
 
     _save(frames_beside(path), FRAME_COLUMNS, write_frames)
     _save(path, POSE_COLUMNS + REVIEW_COLUMNS if reviewed else POSE_COLUMNS, write_poses)

@@ -82,7 +82,7 @@ class Editor:
         point = None if position is None else as_numbers(position, "a position").tolist()
         with self._editing() as corrections:
             number = self._number(corrections, track)
-            before = corrections.apply(self._predicted.select(frame=frame)).select(track=number)
+            before = corrections.apply_to_part(self._predicted.select(frame=frame)).select(track=number)
             if not len(before):
                 raise AlulaError(f"{name}: track {track!r} has no pose in frame {frame}")
             fields = {"source": name, "frame": frame, "track": number, "keypoint": skeleton.names[index]}

@@ -73,6 +73,7 @@ def fill_gaps(poses: Poses, frame_times: dict[int, float]) -> Poses:
         frame=frames,
         time=times,
         track=first.track,
+        link_confidence=last.link_confidence,  # these poses are right only if the link across the gap is
         placed_by=np.full_like(first.placed_by, PlacedBy.INTERPOLATION),
         xyz=first.xyz + share[:, None, None] * (last.xyz - first.xyz),
     )

@@ -15,6 +15,7 @@ from alula.formats.run.reading import (
     iter_frame_batches,
     iter_poses,
     read_table,
+    relinked_frames,
     to_data_frame,
     with_boxes,
 )
@@ -82,12 +83,13 @@ class Run:
 
     def iter_animals(self) -> Iterator[Poses]:
         """The poses in pieces of some hundred, in order of source and frame, for runs too large to load."""
-        pieces = with_boxes(iter_poses(self.folder / POSES, self.skeleton), self.folder / FRAMES)
-        return filter(len, map(self.corrections.apply, pieces)) if self.corrections else pieces
+        frames = self._frame_batches() if (self.folder / FRAMES).is_file() else ()
+        pieces = with_boxes(iter_poses(self.folder / POSES, self.skeleton), frames)
+        return filter(len, map(self.corrections.apply_to_part, pieces)) if self.corrections else pieces
 
     def iter_frames(self) -> Iterator["pa.RecordBatch"]:
         """The frames table in pieces. `rows.texts` and `rows.numbers` turn their columns into arrays."""
-        batches = iter_frame_batches(self.folder / FRAMES)
+        batches = self._frame_batches()
         return corrected_frames(batches, self.corrections) if self.corrections else batches
 
     def source(self, name: str) -> Source:
@@ -96,6 +98,10 @@ class Run:
             return found
         names = ", ".join(source.name for source in self.sources[:8])
         raise AlulaError(f"{self.folder}: has no source named {name!r}; its first ones are {names}")
+
+    def _frame_batches(self) -> Iterator["pa.RecordBatch"]:
+        path = self.folder / FRAMES
+        return relinked_frames(path, self.corrections) if self.corrections else iter_frame_batches(path)
 
 
 def load_run(folder: str | Path, corrected: bool = True) -> Run:

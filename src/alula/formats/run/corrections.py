@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from alula.core.errors import AlulaError
 from alula.core.poses import PlacedBy, Poses, Visibility
+from alula.formats.run.links import relinked
 from alula.formats.run.record import CORRECTIONS
 
 AnyPoses = TypeVar("AnyPoses", bound=Poses)
@@ -120,13 +122,34 @@ class Corrections:
         track = track.copy()
         for name in self.edits.keys() & set(source.tolist()):
             rows = source == name
-            for edit in self.edits[name]:
-                if isinstance(edit, RenumberTracks):
-                    track[rows] = edit.applied(frame[rows], track[rows])
+            for edit in self._renumberings(name):
+                track[rows] = edit.applied(frame[rows], track[rows])
         return track
 
+    def renumbered_sources(self) -> list[str]:
+        return [name for name in self.edits if self._renumberings(name)]
+
+    def relink(self, source: np.ndarray, frame: np.ndarray, track: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """(N,) the corrected link confidence of each predicted row. A source's rows must all be there."""
+        links = links.copy()
+        for name in self.renumbered_sources():
+            rows = np.flatnonzero(source == name)
+            before = track[rows]
+            for edit in self._renumberings(name):
+                after = edit.applied(frame[rows], before)
+                involved = np.isin(before, [*edit.numbers, *(new for new in edit.numbers.values() if new is not None)])
+                own = rows[involved]
+                links[own] = relinked(links[own], frame[own], before[involved], after[involved])
+                before = after
+        return links
+
     def apply(self, poses: AnyPoses) -> AnyPoses:
-        """Predicted poses, from any part of the run, as corrected."""
+        """The predicted poses of whole sources, as corrected."""
+        links = self.relink(poses.source, poses.frame, poses.track, poses.link_confidence)
+        return self.apply_to_part(replace(poses, link_confidence=links))
+
+    def apply_to_part(self, poses: AnyPoses) -> AnyPoses:
+        """Predicted poses from any part of the run, as corrected, but for their link confidences."""
         edited = [name for name in set(poses.source.tolist()) if self.edits.get(name)]
         if not edited:
             return poses
@@ -156,6 +179,9 @@ class Corrections:
         poses.visibility[rows, keypoint] = Visibility.HIDDEN if hidden else Visibility.VISIBLE
         poses.placed_by[rows, keypoint] = PlacedBy.PERSON
         poses.xyz[rows] = np.nan if edit.xyz is None else [point or (np.nan,) * 3 for point in edit.xyz]
+
+    def _renumberings(self, source: str) -> list[RenumberTracks]:
+        return [edit for edit in self.edits[source] if isinstance(edit, RenumberTracks)]
 
     def _take(self, event: Event) -> None:
         self.events.append(event)

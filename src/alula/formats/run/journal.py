@@ -8,10 +8,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from alula.formats.run.record import TABLES, Source
-from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS
+from alula.formats.run.record import FRAMES, TABLES, Source
+from alula.formats.run.rows import FRAME_COLUMNS, FRAME_COLUMNS_OF_0_2, POSE_COLUMNS
 
-HEADERS = tuple(f"{','.join(columns)}\n".encode() for columns in (POSE_COLUMNS, FRAME_COLUMNS))
+_POSES_HEADER, _FRAMES_HEADER, _FRAMES_HEADER_OF_0_2 = (
+    f"{','.join(columns)}\n".encode() for columns in (POSE_COLUMNS, FRAME_COLUMNS, FRAME_COLUMNS_OF_0_2)
+)
+HEADERS = (_POSES_HEADER, _FRAMES_HEADER)
 _BLOCK = 1 << 22
 
 
@@ -46,9 +49,19 @@ class Span(NamedTuple):
         return checksum
 
 
-def table_ends(entries: Sequence[Entry]) -> tuple[int, int]:
+def headers_in(folder: Path) -> tuple[bytes, bytes]:
+    """The first line of each table: today's, unless Alula 0.2.0 began them and nothing has been added since."""
+    start = Span(folder / FRAMES, 0, len(_FRAMES_HEADER_OF_0_2))
+    is_older = start.path.exists() and b"".join(start.blocks()) == _FRAMES_HEADER_OF_0_2
+    return (_POSES_HEADER, _FRAMES_HEADER_OF_0_2) if is_older else HEADERS
+
+
+def table_ends(folder: Path, entries: Sequence[Entry]) -> tuple[int, int]:
     """Where the rows of these entries end."""
-    return entries[-1].table_ends if entries else (len(HEADERS[0]), len(HEADERS[1]))
+    if entries:
+        return entries[-1].table_ends
+    poses, frames = headers_in(folder)
+    return len(poses), len(frames)
 
 
 def table_sizes(folder: Path) -> tuple[int, int]:
@@ -63,7 +76,7 @@ def spans_between(folder: Path, starts: tuple[int, int], ends: tuple[int, int]) 
 
 def with_spans(folder: Path, entries: Sequence[Entry]) -> Iterator[tuple[Entry, list[Span]]]:
     """Each entry, with its rows in each table."""
-    starts = table_ends([])
+    starts = table_ends(folder, [])
     for entry in entries:
         yield entry, spans_between(folder, starts, entry.table_ends)
         starts = entry.table_ends
@@ -75,9 +88,9 @@ def intact_entries(folder: Path, entries: list[Entry], complete: bool) -> list[E
     After a power cut, the journal can be ahead of the tables, whose last rows are then missing or all zeros.
     """
     sizes = table_sizes(folder)
-    if complete and sizes != table_ends(entries):
+    if complete and sizes != table_ends(folder, entries):
         return None
-    for name, header, size in zip(TABLES, HEADERS, sizes, strict=True):
+    for name, header, size in zip(TABLES, headers_in(folder), sizes, strict=True):
         if size and not header.startswith(b"".join(Span(folder / name, 0, len(header)).blocks())):
             return None
     for count, (entry, spans) in enumerate(with_spans(folder, entries)):

@@ -8,7 +8,7 @@ from pathlib import Path
 from alula.core.ownership import MANIFEST, OutputFolder
 from alula.formats.run.journal import Entry
 from alula.formats.run.record import OVERLAYS, PARQUET
-from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, schema
+from alula.formats.run.rows import FRAME_COLUMNS_OF_0_2, POSE_COLUMNS, schema
 from alula.media.discovery import MEDIA_SUFFIXES, Input
 
 ANALYSIS_OPTIONS = "analysis.json"
@@ -33,7 +33,7 @@ def run_outputs(folder: Path, entries: list[Entry]) -> OutputFolder:
     earlier = [entry for entry in entries if entry.digest is None]
     overlays = {entry.overlay for entry in earlier if entry.overlay and entry.overlay.startswith(f"{OVERLAYS}/")}
     outputs.adopt(sorted(overlays - listed))
-    for name, columns in zip(PARQUET, (POSE_COLUMNS, FRAME_COLUMNS), strict=True):
+    for name, columns in zip(PARQUET, (POSE_COLUMNS, FRAME_COLUMNS_OF_0_2), strict=True):
         if earlier and name not in listed and (folder / name).is_file():
             import pyarrow.parquet as pq
 

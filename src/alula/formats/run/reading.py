@@ -1,6 +1,7 @@
 """Reading the long table, a row a keypoint, into arrays or a data frame."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,13 @@ from alula.core.skeleton import Skeleton
 from alula.formats.delimited import is_parquet, read_columns
 from alula.formats.run.corrections import DELETED, Corrections
 from alula.formats.run.rows import (
+    ANIMAL_COLUMNS,
     FRAME_COLUMNS,
     KEY_COLUMNS,
     NAME_COLUMNS,
     POSE_COLUMNS,
     REVIEW_COLUMNS,
+    animal_fields,
     distinct_texts,
     numbers,
     schema,
@@ -29,7 +32,8 @@ if TYPE_CHECKING:
 
 _ESSENTIAL = ("source", "keypoint", "x", "y", "x1")
 _BLANK = -1
-_BOX = ["x1", "y1", "x2", "y2"]
+_ANIMAL = list(ANIMAL_COLUMNS)
+_LINK = "link_confidence"
 _VALUES = ["x", "y", "confidence", "x3d", "y3d", "z3d"]
 
 
@@ -55,6 +59,27 @@ def iter_frame_batches(path: Path) -> Iterator["pa.RecordBatch"]:
     return read_columns(path, schema(FRAME_COLUMNS), KEY_COLUMNS)
 
 
+def relinked_frames(path: Path, corrections: Corrections) -> Iterator["pa.RecordBatch"]:
+    """The frames table with the predicted tracks, but the link confidences of the corrected ones.
+
+    A link can reach back any number of rows, so the renumbered sources' are worked out in a pass of their own.
+    """
+    import pyarrow as pa
+
+    def is_renumbered(batch: "pa.RecordBatch") -> np.ndarray:
+        return np.isin(texts(batch["source"]), renumbered)
+
+    if not (renumbered := corrections.renumbered_sources()):
+        yield from iter_frame_batches(path)
+        return
+    edited = _joined((batch.filter(is_renumbered(batch)) for batch in iter_frame_batches(path)), FRAME_COLUMNS)
+    remaining = corrections.relink(*_keys(edited), numbers(edited.select([_LINK]))[:, 0])
+    for batch in iter_frame_batches(path):
+        rows, links = is_renumbered(batch), numbers(batch.select([_LINK]))[:, 0]
+        links[rows], remaining = np.split(remaining, [rows.sum()])
+        yield batch.set_column(FRAME_COLUMNS.index(_LINK), _LINK, pa.array(links, mask=np.isnan(links)))
+
+
 def corrected_frames(batches: Iterable["pa.RecordBatch"], corrections: Corrections) -> Iterator["pa.RecordBatch"]:
     """The frames table with corrected tracks. A frame whose animals were all deleted keeps a row without a box."""
     import pyarrow as pa
@@ -66,24 +91,25 @@ def corrected_frames(batches: Iterable["pa.RecordBatch"], corrections: Correctio
         kept = ~deleted
         kept[starts[np.logical_and.reduceat(deleted, starts)]] = True
         columns = {name: batch[name] for name in FRAME_COLUMNS} | {"track": pa.array(track, mask=track < 0)}
-        for name, values in zip(_BOX, numbers(batch.select(_BOX)).T, strict=True):
+        for name, values in zip(_ANIMAL, numbers(batch.select(_ANIMAL)).T, strict=True):
             columns[name] = pa.array(values, mask=deleted | np.isnan(values))
         yield pa.RecordBatch.from_pydict(columns, schema(FRAME_COLUMNS)).filter(kept)
 
 
-def with_boxes(pieces: Iterable[Poses], frames_table: Path) -> Iterator[Poses]:
-    """The poses with their boxes from the frames table, which has the same order and also the empty frames."""
+def with_boxes(pieces: Iterable[Poses], frames: Iterable["pa.RecordBatch"]) -> Iterator[Poses]:
+    """The poses with their boxes and certainties from the frames table, which has the same order and empty frames."""
     rows = (
         row
-        for batch in (iter_frame_batches(frames_table) if frames_table.is_file() else ())
+        for batch in frames
         for row in zip(
-            zip(*(key.tolist() for key in _keys(batch)), strict=True), numbers(batch.select(_BOX)), strict=True
+            zip(*(key.tolist() for key in _keys(batch)), strict=True), numbers(batch.select(_ANIMAL)), strict=True
         )
     )
     for poses in pieces:
+        values = np.empty((len(poses), len(_ANIMAL)))
         for row, key in enumerate(zip(poses.source.tolist(), poses.frame.tolist(), poses.track.tolist(), strict=True)):
-            poses.boxes[row] = next((box for frame_key, box in rows if frame_key == key), np.nan)
-        yield poses
+            values[row] = next((cells for frame_key, cells in rows if frame_key == key), np.nan)
+        yield replace(poses, **animal_fields(values))
 
 
 def iter_poses(path: Path, skeleton: Skeleton) -> Iterator[Poses]:

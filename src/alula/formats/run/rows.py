@@ -20,7 +20,11 @@ if TYPE_CHECKING:
 KEY_COLUMNS = ("source", "frame", "time", "track")
 POSE_COLUMNS = (*KEY_COLUMNS, "keypoint", "x", "y", "confidence", "state", "x3d", "y3d", "z3d")
 REVIEW_COLUMNS = ("track_name", "placed_by")  # only in a table that holds names or a person's corrections
-FRAME_COLUMNS = (*KEY_COLUMNS, "x1", "y1", "x2", "y2")
+BOX_COLUMNS = ("x1", "y1", "x2", "y2")
+CERTAINTY_COLUMNS = ("score", "link_confidence")
+ANIMAL_COLUMNS = (*BOX_COLUMNS, *CERTAINTY_COLUMNS)  # what is known of an animal as a whole
+FRAME_COLUMNS = (*KEY_COLUMNS, *ANIMAL_COLUMNS)
+FRAME_COLUMNS_OF_0_2 = (*KEY_COLUMNS, *BOX_COLUMNS)
 NAME_COLUMNS = ("source", "keypoint", "track_name")  # users' text, which is escaped in CSV
 _TYPES = {"frame": "int64", "track": "int64"} | dict.fromkeys((*NAME_COLUMNS, "state", "placed_by"), "string")
 
@@ -47,7 +51,7 @@ class Tables:
         if not len(poses):
             write_frames(frames_file, names, frame, time, np.array([NO_TRACK]), np.full((1, 4), np.nan))
             return
-        write_frames(frames_file, names, frame, time, poses.track, poses.boxes.round(2))
+        write_frames(frames_file, names, frame, time, poses.track, poses.boxes.round(2), certainties(poses).round(4))
         rounded = replace(
             poses,
             source=names,
@@ -102,10 +106,28 @@ def write_poses(file: TextIO, poses: Poses, review_columns: bool = False) -> Non
 
 
 def write_frames(
-    file: TextIO, source: Iterable[str], frame: np.ndarray, time: np.ndarray, track: np.ndarray, boxes: np.ndarray
+    file: TextIO,
+    source: Iterable[str],
+    frame: np.ndarray,
+    time: np.ndarray,
+    track: np.ndarray,
+    boxes: np.ndarray,
+    certainty: np.ndarray | float = np.nan,
 ) -> None:
     """Append a row for each box. A frame without animals takes one row, with track -1 and a box of NaN."""
-    _write(file, ((*key, *box) for key, box in zip(_keys(source, frame, time, track), _cells(boxes), strict=True)))
+    values = _cells(np.hstack([boxes, np.broadcast_to(certainty, (len(boxes), len(CERTAINTY_COLUMNS)))]))
+    _write(file, ((*key, *cells) for key, cells in zip(_keys(source, frame, time, track), values, strict=True)))
+
+
+def certainties(poses: Poses) -> np.ndarray:
+    """(N, 2) the values of `CERTAINTY_COLUMNS`."""
+    return np.column_stack([getattr(poses, name) for name in CERTAINTY_COLUMNS]).astype(float)
+
+
+def animal_fields(values: np.ndarray) -> dict[str, Any]:
+    """The attributes of `Poses` that (N, 6) values of `ANIMAL_COLUMNS` stand for."""
+    boxes, certainty = np.hsplit(values, [len(BOX_COLUMNS)])
+    return {"boxes": boxes, **dict(zip(CERTAINTY_COLUMNS, certainty.T, strict=True))}
 
 
 def csv_to_parquet(source: Path, target: Path, columns: Sequence[str]) -> None:

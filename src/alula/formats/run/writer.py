@@ -25,6 +25,7 @@ from alula.formats.run.journal import (
     HEADERS,
     Entry,
     Span,
+    headers_in,
     intact_entries,
     spans_between,
     table_ends,
@@ -36,6 +37,7 @@ from alula.formats.run.planning import plan_inputs
 from alula.formats.run.record import (
     ANALYSIS,
     CORRECTIONS,
+    FRAMES,
     OVERLAYS,
     PARQUET,
     RECORD,
@@ -49,6 +51,7 @@ from alula.formats.run.record import (
     write_record,
 )
 from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, csv_to_parquet
+from alula.formats.run.upgrade import upgraded_files, widened
 from alula.media.discovery import Input, printable
 
 WORK = ".alula-work"
@@ -122,6 +125,8 @@ class RunWriter:
         if plan.todo:
             self._mark_running()
             self.outputs.remove(PARQUET)  # copies of the tables as they were
+            if headers_in(self.folder) != HEADERS:
+                self._upgrade()
         if plan.outdated:
             self._take_out(plan.outdated)
         return plan.todo
@@ -129,7 +134,7 @@ class RunWriter:
     def commit(self, source: Source) -> None:
         """Record that the tables now hold all of `source`. They must have been flushed."""
         ends = table_sizes(self.folder)
-        checksums = [span.checksum() for span in spans_between(self.folder, table_ends(self._entries), ends)]
+        checksums = [span.checksum() for span in self._uncommitted()]
         fields = {"alula_version": __version__, **source.model_dump(), "table_ends": ends, "table_checksums": checksums}
         self._entries.append(Entry(**fields))
         with (self.folder / SOURCES).open("ab") as journal:
@@ -162,8 +167,7 @@ class RunWriter:
         """Cut the tables and the journal back to the finished sources."""
         self._work.mkdir(exist_ok=True)
         self._replace_files({SOURCES: (entry.to_line() for entry in self._entries)})
-        unfinished = spans_between(self.folder, table_ends(self._entries), table_sizes(self.folder))
-        for span, header in zip(unfinished, HEADERS, strict=True):
+        for span, header in zip(self._uncommitted(), headers_in(self.folder), strict=True):
             if span.end < len(header):
                 span.path.write_bytes(header)
             elif span.end > span.start:
@@ -175,12 +179,25 @@ class RunWriter:
             if _PARTIAL.fullmatch(leftover.name):
                 leftover.unlink()
 
+    def _uncommitted(self) -> list[Span]:
+        """The rows of each table that the journal does not cover."""
+        return spans_between(self.folder, table_ends(self.folder, self._entries), table_sizes(self.folder))
+
+    def _upgrade(self) -> None:
+        """Give the frames table today's columns. Rows of an interrupted file get them too, as they may be set aside."""
+        self._replace_files(upgraded_files(self.folder, self._entries))
+        self._entries = read_sources(self.folder, Entry)
+        for kept in self._work.glob(f"from-*/{FRAMES}"):
+            _write_blocks(kept.with_suffix(".new"), widened(Span(kept, 0, kept.stat().st_size)))
+            kept.with_suffix(".new").replace(kept)
+
     def _keep_unconfirmed_rows(self) -> None:
         for kept in sorted(self._work.glob("from-*/*.csv")):
             start, size = int(kept.parent.name.split("-")[1]), kept.stat().st_size
             if Span(kept, 0, size).checksum() != Span(self.folder / kept.name, start, start + size).checksum():
                 aside = self._new_set_aside("the rows of an interrupted file did not come out the same again")
-                _write_blocks(aside / kept.name, [HEADERS[TABLES.index(kept.name)], *Span(kept, 0, size).blocks()])
+                header = headers_in(self.folder)[TABLES.index(kept.name)]
+                _write_blocks(aside / kept.name, [header, *Span(kept, 0, size).blocks()])
 
     def _take_out(self, outdated: list[Entry]) -> None:
         """Remove some sources' rows, corrections and overlays."""
@@ -252,7 +269,7 @@ def _files_of(sources: list[tuple[Entry, list[Span]]]) -> dict[str, Iterable[byt
             yield from spans[place].blocks()
 
     def journal() -> Iterator[bytes]:
-        ends = table_ends([])
+        ends = (len(HEADERS[0]), len(HEADERS[1]))
         for entry, (poses, frames) in sources:
             ends = (ends[0] + poses.end - poses.start, ends[1] + frames.end - frames.start)
             yield entry.model_copy(update={"table_ends": ends}).to_line()
