@@ -1,179 +1,176 @@
-"""Joining tracklets into tracks, across occlusions and crossings, by motion, size and colour."""
+"""Joining tracklets into tracks, across occlusions and crossings. A new number is a smaller error than a wrong one."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from alula.core.boxes import box_iou
 from alula.core.poses import FramePoses
-from alula.detection.instances import Instance
-from alula.tracking.assignment import cheapest_pairs
-from alula.tracking.settings import USUAL_FPS, TrackingSettings, in_frames
+from alula.tracking.assignment import cheapest_pairs, lead_over_rivals
+from alula.tracking.link_costs import NEWCOMER_COST, SETTLE_S, Identity
+from alula.tracking.settings import TrackingSettings, in_frames
+from alula.tracking.sightings import Sighting, appearance_of, sightings_in
+from alula.tracking.time_lapse import MAX_MISSED_FRAMES, NEARBY_FRAMES, is_time_lapse
 
-_SETTLE_S = 0.4  # for which an animal that has touched another stays in doubt
-_VELOCITY_OVER_S = 0.2
-_COAST_S = 0.33  # for which a velocity is believed
-_WANDER_S = 2.0  # in which an unseen animal may wander a body size
-_SPEED_SLACK = 0.25  # of the distance that it would have travelled
-_TOUCHING_IOU = 0.05
-_CROWDED_COLOUR_WEIGHT = 0.2  # since a neighbour's colours may be among them
-_COLOUR_MEMORY = 0.98  # the share that is kept from one frame to the next, at the usual rate
-# Costs are in body sizes by which an animal misses the place where it was expected.
-_MAX_COST, _ANY_COST = 4.0, 1e6
-_COLOUR_COST = 1 / 30  # for each level of RGB
-_TURN_S = 0.1  # a change of velocity costs the distance that it makes in this time
-_GROWTH_COST = 0.5  # for each e-fold in size
+_ANY_COST = 1e6  # the most that a link may cost when no number is free
+_FORCED_COST = 1e3  # in place of any higher one, so that even an unlike animal can then be linked
 _WAITING_COST = 1.0  # for a tracklet that has yet to start
-_STAYING_COST = -0.15  # for staying with the same tracklet
+_CLEAR_LEAD = 1.0  # over its rivals, that a link needs unless the animal has hardly moved
+_HARDLY_MOVED = 1.0  # body sizes, from one frame to the next
 
 
-class _Cues(NamedTuple):
-    """What tells one animal from another in a frame."""
-
-    frame: int
-    tracklet: int
-    centre: np.ndarray
-    size: float
-    quality: float
-    alone: bool  # whether its box is clear of the others
-    colours: np.ndarray  # (K, 3)
-    confidence: np.ndarray  # (K,)
-
-
-class _Appearance(NamedTuple):
-    """The colours under the keypoints, summed over frames."""
-
-    colour_sums: np.ndarray  # (K, 3)
-    weights: np.ndarray  # (K, 1)
-
-    @classmethod
-    def of(cls, path: Sequence[_Cues]) -> "_Appearance":
-        trust = np.array([1 if cues.alone else _CROWDED_COLOUR_WEIGHT for cues in path])
-        weights = (trust[:, None] * np.array([cues.confidence for cues in path]) ** 2 + 1e-6)[..., None]
-        return cls((np.array([cues.colours for cues in path]) * weights).sum(0), weights.sum(0))
-
-    def difference(self, other: "_Appearance") -> float:
-        """The mean difference in levels of RGB, over the keypoints that both show."""
-        weights = np.minimum(self.weights / self.weights.max(), other.weights / other.weights.max()).ravel()
-        differences = np.abs(self.colour_sums / self.weights - other.colour_sums / other.weights).mean(1)
-        return float(differences @ weights / weights.sum())
-
-
-class _Identity:
-    def __init__(self, number: int, path: list[_Cues], fps: float) -> None:
-        self.number, self.tracklet, self._fps = number, path[0].tracklet, fps
-        self.touched_at = -np.inf  # the last frame in which it touched another animal
-        self._appearance = _Appearance.of(path)
-        self._velocity_frames = max(in_frames(_VELOCITY_OVER_S, fps), 2)
-        self._recent: deque[_Cues] = deque(maxlen=self._velocity_frames)
-
-    @property
-    def seen_at(self) -> int:
-        return self._recent[-1].frame
-
-    def update(self, cues: _Cues) -> None:
-        self.tracklet = cues.tracklet
-        self._recent.append(cues)
-        if cues.alone:
-            kept, old, new = _COLOUR_MEMORY ** (USUAL_FPS / self._fps), self._appearance, _Appearance.of([cues])
-            self._appearance = _Appearance(kept * old.colour_sums + new.colour_sums, kept * old.weights + new.weights)
-        else:
-            self.touched_at = cues.frame
-
-    def cost(self, path: list[_Cues], appearance: _Appearance) -> float:
-        """How unlikely it is that `path` continues this animal."""
-        last, first = self._recent[-1], path[0]
-        colour = self._appearance.difference(appearance) * _COLOUR_COST
-        if first.tracklet == self.tracklet:
-            return colour + _STAYING_COST
-        gap = first.frame - last.frame
-        before, after = _velocity(self._recent), _velocity(path[: self._velocity_frames])
-        size_before = max(cues.size for cues in self._recent)
-        size_after = max(cues.size for cues in path[: in_frames(_SETTLE_S, self._fps)])
-        travel = (before + after) / 2 * min(gap, in_frames(_COAST_S, self._fps))
-        miss = np.hypot(*(first.centre - last.centre - travel)) + _TURN_S * self._fps * np.hypot(*(after - before))
-        wander = max(size_before, size_after) * (1 + gap / (_WANDER_S * self._fps))
-        slack = wander + _SPEED_SLACK * gap * max(np.hypot(*before), np.hypot(*after))
-        return float(colour + miss / slack + _GROWTH_COST * abs(np.log(size_before / size_after)))
+class _Link(NamedTuple):
+    identity: Identity
+    lead: float  # log odds over the next best reading, in which the tracklet is another animal; NaN for a newcomer
 
 
 def assign_identities(
     frames: Iterable[FramePoses], settings: TrackingSettings, fps: float, max_animals: int | None = None
 ) -> Iterator[FramePoses]:
-    """The same frames, with tracks numbered from 0 in place of tracklets.
+    """The same frames, with tracks numbered from 0 in place of tracklets, and with each pose's `link_confidence`.
 
     With `max_animals`, no more numbers than that are used: a newcomer takes the likeliest free one, or is left out.
     """
-    stream = ((frame, _cues_in(frame)) for frame in frames)
-    window = deque(islice(stream, max(in_frames(settings.look_ahead_s, fps), 2)))
-    memory, settle = in_frames(settings.forget_after_s, fps), in_frames(_SETTLE_S, fps)
-    identities: list[_Identity] = []
-    issued = 0
-
-    def has_free_number() -> bool:
-        return max_animals is None or issued < max_animals
-
+    stream = ((frame, sightings_in(frame)) for frame in frames)
+    window = deque(islice(stream, max(in_frames(settings.look_ahead_s, fps), NEARBY_FRAMES)))
+    past: deque[list[Sighting]] = deque(maxlen=NEARBY_FRAMES)
+    register = _Register(settings, fps, max_animals)
     while window:
         current, animals = window[0]
-        if max_animals is None:
-            identities = [each for each in identities if current.frame - each.seen_at <= memory]
-        present = {cues.tracklet for cues in animals}
-        # An animal that has been on its own stays with its tracklet. After touching another, the two may have swapped.
-        settled = (each for each in identities if current.frame - each.touched_at > settle)
-        owners = {each.tracklet: each for each in settled if each.tracklet in present}
-        if len(owners) < len(present):
-            paths = _paths(cues for _, later in window for cues in later if cues.tracklet not in owners)
-            free = [each for each in identities if each not in owners.values()]
-            owners |= _continue(free, paths, _MAX_COST if has_free_number() else _ANY_COST)
-            for number in sorted(present - owners.keys(), key=lambda each: -sum(cues.quality for cues in paths[each])):
-                # A brief tracklet that is never clear of the others is more likely made of their parts.
-                is_real = len(paths[number]) >= min(settle, len(window)) or any(cues.alone for cues in paths[number])
-                if is_real and has_free_number():
-                    owners[number] = _Identity(issued, paths[number], fps)
-                    identities.append(owners[number])
-                    issued += 1
-        rows = [row for row, cues in enumerate(animals) if cues.tracklet in owners]
-        for row in rows:
-            owners[animals[row].tracklet].update(animals[row])
-        tracks = np.array([owners[animals[row].tracklet].number for row in rows], int)
-        yield FramePoses(current.frame, current.time, replace(current.poses.select(np.array(rows, int)), track=tracks))
-        window.popleft()
+        links = register.link(_Outlook(past, [later for _, later in window], fps)) if animals else {}
+        rows = np.array([row for row, animal in enumerate(animals) if animal.tracklet in links], int)
+        chosen = [links[animals[row].tracklet] for row in rows]
+        tracks, leads = np.array([link.identity.number for link in chosen], int), [link.lead for link in chosen]
+        poses = replace(current.poses.select(rows), track=tracks, link_confidence=_probability(np.array(leads)))
+        yield FramePoses(current.frame, current.time, poses)
+        past.append(window.popleft()[1])
         window.extend(islice(stream, 1))
 
 
-def _cues_in(frame: FramePoses) -> list[_Cues]:
-    poses, colours = frame.poses, frame.colours
-    if colours is None:
-        raise ValueError("identities need the colours under the keypoints")
-    alone = (box_iou(poses.boxes, poses.boxes) > _TOUCHING_IOU).sum(1) <= 1
-    instances = map(Instance, poses.boxes, poses.keypoints, poses.confidence, poses.track.tolist())
-    return [
-        _Cues(frame.frame, each.track, each.centre, each.size, each.quality, alone[row], colours[row], each.confidence)
-        for row, each in enumerate(instances)
-    ]
+class _Outlook:
+    """The animals of the current frame, with those before and after it."""
+
+    def __init__(self, past: Iterable[list[Sighting]], coming: list[list[Sighting]], fps: float) -> None:
+        self._past, self._coming, self._fps = past, coming, fps
+        self.animals, self.frame, self.length = coming[0], coming[0][0].frame, len(coming)
+        self.paths: dict[int, list[Sighting]] = {}  # the coming frames of each tracklet
+        for sighting in chain.from_iterable(coming):
+            self.paths.setdefault(sighting.tracklet, []).append(sighting)
+
+    @cached_property
+    def is_time_lapse(self) -> bool:
+        return is_time_lapse(chain(self._past, self._coming[:NEARBY_FRAMES]), self._fps)
+
+    def contenders(self, without: Container[int]) -> list[list[Sighting]]:
+        """The paths of the tracklets that need an identity, now or while those of this frame last.
+
+        The later ones compete too, lest an earlier one take their animal.
+        """
+        paths = [path for tracklet, path in self.paths.items() if tracklet not in without]
+        end = max(path[-1].frame for path in paths if path[0].frame == self.frame)
+        return [path for path in paths if path[0].frame <= end]
+
+    def costs(self, identities: list[Identity], paths: list[list[Sighting]]) -> np.ndarray:
+        """(I, P) of each link. An animal whose own tracklet goes on does not wait for a later one."""
+        costs = np.full((len(identities), len(paths)), np.inf)
+        for column, path in enumerate(paths):
+            appearance, is_later = appearance_of(path), path[0].frame > self.frame
+            for row, identity in enumerate(identities):
+                if not (is_later and identity.last.tracklet in self.paths):
+                    costs[row, column] = identity.cost(path, appearance, self.is_time_lapse) + _WAITING_COST * is_later
+        return costs
 
 
-def _paths(coming: Iterable[_Cues]) -> dict[int, list[_Cues]]:
-    """The coming frames of each tracklet."""
-    paths: dict[int, list[_Cues]] = {}
-    for cues in coming:
-        paths.setdefault(cues.tracklet, []).append(cues)
-    return paths
+class _Register:
+    """The animals that have numbers."""
+
+    def __init__(self, settings: TrackingSettings, fps: float, max_animals: int | None) -> None:
+        self._fps, self._max_animals, self._memory = fps, max_animals, in_frames(settings.forget_after_s, fps)
+        self._identities: list[Identity] = []
+        self._issued = 0
+
+    def link(self, outlook: _Outlook) -> dict[int, _Link]:
+        """The identity of each of the current frame's tracklets, but for those that are left out."""
+        self._forget(outlook)
+        links = self._keep_settled(outlook)
+        if len(links) < len(outlook.animals):
+            self._continue(outlook, links)
+            self._admit_newcomers(outlook, links)
+        for animal in outlook.animals:
+            if link := links.get(animal.tracklet):
+                if not np.isnan(link.lead) and link.identity.runs_into(animal):
+                    step_lead = NEWCOMER_COST - link.identity.step_cost(animal, time_lapse=False)
+                    links[animal.tracklet] = link._replace(lead=min(link.lead, step_lead))
+                link.identity.update(animal)
+        return links
+
+    @property
+    def _has_free_number(self) -> bool:
+        return self._max_animals is None or self._issued < self._max_animals
+
+    def _forget(self, outlook: _Outlook) -> None:
+        def is_remembered(identity: Identity) -> bool:
+            gap = outlook.frame - identity.last.frame
+            return gap <= self._memory or (gap <= MAX_MISSED_FRAMES + 1 and outlook.is_time_lapse)
+
+        if self._max_animals is None:
+            self._identities = list(filter(is_remembered, self._identities))
+
+    def _keep_settled(self, outlook: _Outlook) -> dict[int, _Link]:
+        """An animal that has been on its own stays with its tracklet."""
+        return {
+            path[0].tracklet: _Link(identity, np.inf)
+            for identity in self._identities
+            if (path := outlook.paths.get(identity.last.tracklet))
+            and path[0].frame == outlook.frame
+            and identity.runs_into(path[0])
+            and identity.is_settled(outlook.frame)
+            and not identity.is_replaced_in(path)
+        }
+
+    def _continue(self, outlook: _Outlook, links: dict[int, _Link]) -> None:
+        """Add the links of the other tracklets, but for those that a rival makes doubtful."""
+        taken = [link.identity for link in links.values()]
+        free = [identity for identity in self._identities if identity not in taken]
+        paths = outlook.contenders(without=links)
+        costs = outlook.costs(free, paths)
+        allowed = NEWCOMER_COST if self._has_free_number else _ANY_COST
+        for row, column in cheapest_pairs(np.fmin(costs, _FORCED_COST), allowed):
+            identity, path = free[row], paths[column]
+            if path[0].frame > outlook.frame:
+                continue
+            # What was never seen at the same time may be another piece of the same animal's track, and so is no rival.
+            among_rivals = costs.copy()
+            among_rivals[[not identity.was_seen_with(other) for other in free], column] = np.inf
+            among_rivals[row, [other[0].frame > path[-1].frame for other in paths]] = np.inf
+            lead = lead_over_rivals(among_rivals, NEWCOMER_COST, row, column)
+            if lead >= _CLEAR_LEAD or not self._has_free_number or _needs_no_lead(identity.last, path[0], outlook):
+                links[path[0].tracklet] = _Link(identity, min(lead, NEWCOMER_COST - costs[row, column]))
+
+    def _admit_newcomers(self, outlook: _Outlook, links: dict[int, _Link]) -> None:
+        paths = [outlook.paths[animal.tracklet] for animal in outlook.animals if animal.tracklet not in links]
+        lasting = min(in_frames(SETTLE_S, self._fps), outlook.length)
+        for path in sorted(paths, key=lambda path: -sum(each.quality for each in path)):
+            # A brief tracklet that is never clear of the others is more likely made of their parts.
+            if (len(path) >= lasting or any(each.clear for each in path)) and self._has_free_number:
+                self._identities.append(Identity(self._issued, path, self._fps))
+                links[path[0].tracklet] = _Link(self._identities[-1], np.nan)
+                self._issued += 1
 
 
-def _continue(free: list[_Identity], paths: dict[int, list[_Cues]], max_cost: float) -> dict[int, _Identity]:
-    """The identity that each tracklet continues. Those about to start compete too, lest an earlier one take theirs."""
-    now = min(path[0].frame for path in paths.values())
-    offers = [(path, _Appearance.of(path), _WAITING_COST * (path[0].frame > now)) for path in paths.values()]
-    costs = np.array([[each.cost(path, appearance) + wait for path, appearance, wait in offers] for each in free])
-    numbers = list(paths)
-    return {numbers[column]: free[row] for row, column in cheapest_pairs(costs, max_cost)}
+def _needs_no_lead(last: Sighting, first: Sighting, outlook: _Outlook) -> bool:
+    """Whether a link stands although it is doubtful.
+
+    Animals in contact would otherwise get new numbers in every frame, and so would the only one of a time lapse.
+    """
+    hardly_moved = np.hypot(*(first.centre - last.centre)) < _HARDLY_MOVED * max(first.size, last.size)
+    unbroken = first.frame == last.frame + 1 and (first.tracklet == last.tracklet or hardly_moved)
+    return bool(unbroken or (last.sole and first.sole and outlook.is_time_lapse))
 
 
-def _velocity(path: Sequence[_Cues]) -> np.ndarray:
-    """Pixels a frame."""
-    return np.asarray((path[-1].centre - path[0].centre) / max(path[-1].frame - path[0].frame, 1))
+def _probability(log_odds: np.ndarray) -> np.ndarray:
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2)

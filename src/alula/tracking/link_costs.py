@@ -1,0 +1,136 @@
+"""How unlikely it is that a tracklet continues an animal, by motion, size and colour.
+
+Costs are rough negative log odds: they add up, and a link that costs 1 less than its rival is e times as likely.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+
+from alula.tracking.appearance import Appearance
+from alula.tracking.settings import USUAL_FPS, in_frames
+from alula.tracking.sightings import Sighting, appearance_of
+
+NEWCOMER_COST = 7.0
+"""That of taking a tracklet for an animal not seen before. No link may cost more."""
+
+SETTLE_S = 0.4
+"""For so long an animal that has touched another stays in doubt."""
+
+_VELOCITY_OVER_S = 0.2
+_COAST_S = 0.33  # for which a velocity is believed
+
+# An animal's reach is how far it usually is from where it was expected. In body sizes:
+_LEAST_REACH, _CROWDED_REACH = 0.35, 0.6  # in a crowd, its last pose may have been partly a neighbour's
+_WANDER_PER_S, _MAX_WANDER = 0.5, 1.0
+_UNKNOWN_SPEED_PER_S = 30.0  # for an animal seen in only one frame at either end
+_SPEED_SLACK = 0.25  # of the distance that it would have travelled
+_TURN_S = 0.1  # a change of velocity counts as the distance that it makes in this time
+
+_COLOUR_MEMORY, _LEAST_COLOUR_MEMORY = 0.98, 0.8  # the share kept from frame to frame at the usual rate, and at any
+_ALIKE, _UNLIKE = 0.6, 2.2  # differences of appearance: up to one is free, and from the other it is another animal
+_COLOUR_COST = 3.0  # for each unit of difference in between
+_GROWTH_COST = 1.0  # for each e-fold in size
+_LEAVING_COST = 4.0  # for coming back after leaving the picture
+_AT_THE_EDGE = 0.1  # body sizes
+_STAYING_COST = -0.5  # for staying with the same tracklet
+_JUMP_COST = 1.0  # for being anywhere at all in the next frame of a time lapse
+
+
+class Identity:
+    """An animal that has a number, with what it was last seen to do and look like."""
+
+    def __init__(self, number: int, path: Sequence[Sighting], fps: float) -> None:
+        self.number, self._fps = number, fps
+        self._first_frame = path[0].frame
+        self._touched_at = -np.inf  # the last frame in which it touched another animal
+        self._appearance = appearance_of(path)
+        self._velocity_frames, self._settle_frames = max(in_frames(_VELOCITY_OVER_S, fps), 2), in_frames(SETTLE_S, fps)
+        self._recent: deque[Sighting] = deque(maxlen=self._velocity_frames)
+
+    @property
+    def last(self) -> Sighting:
+        return self._recent[-1]
+
+    def update(self, sighting: Sighting) -> None:
+        self._recent.append(sighting)
+        if sighting.clear:
+            kept = max(_COLOUR_MEMORY ** (USUAL_FPS / self._fps), _LEAST_COLOUR_MEMORY)
+            self._appearance = Appearance.total([self._appearance.faded(kept), sighting.appearance])
+        else:
+            self._touched_at = sighting.frame
+
+    def runs_into(self, sighting: Sighting) -> bool:
+        """Whether this is the next frame of its own tracklet."""
+        return sighting.tracklet == self.last.tracklet and sighting.frame == self.last.frame + 1
+
+    def was_seen_with(self, other: "Identity") -> bool:
+        """Whether their tracks overlap in time."""
+        return self._first_frame <= other.last.frame and other._first_frame <= self.last.frame
+
+    def is_settled(self, frame: int) -> bool:
+        """Whether it has been on its own for a while. After touching another, the two may have swapped tracklets."""
+        return frame - self._touched_at > self._settle_frames
+
+    def is_replaced_in(self, path: Sequence[Sighting]) -> bool:
+        """Whether its own tracklet shows an unlike animal from now on."""
+        if self._appearance.difference(path[0].appearance) < _UNLIKE:
+            return False
+        coming = appearance_of(path[: self._settle_frames])
+        return self._appearance.difference(coming) >= _UNLIKE and not self._appearance.changed_with_surroundings(coming)
+
+    def cost(self, path: Sequence[Sighting], appearance: Appearance, time_lapse: bool) -> float:
+        """That of `path` continuing this animal. `appearance` is the whole path's."""
+        difference = self._appearance.difference(appearance)
+        if self.runs_into(path[0]):
+            if self.is_replaced_in(path):
+                return np.inf
+            return min(_colour_cost(difference) + _STAYING_COST, NEWCOMER_COST + _STAYING_COST)
+        if difference >= _UNLIKE and not (time_lapse and self._appearance.changed_with_surroundings(appearance)):
+            return np.inf
+        return _colour_cost(min(difference, _UNLIKE)) + self._move_cost(path, time_lapse)
+
+    def step_cost(self, sighting: Sighting, time_lapse: bool) -> float:
+        """That of one more frame of its own tracklet, which may have slipped onto an animal that has no number."""
+        return _colour_cost(self._appearance.difference(sighting.appearance)) + self._move_cost([sighting], time_lapse)
+
+    def _move_cost(self, path: Sequence[Sighting], time_lapse: bool) -> float:
+        size_before, size_after = (max(each.size for each in p) for p in (self._recent, path[: self._settle_frames]))
+        cost = self._course_cost(path, max(size_before, size_after))
+        if time_lapse:
+            cost = min(cost, _JUMP_COST + np.log(path[0].frame - self.last.frame))
+        return float(cost + _GROWTH_COST * abs(np.log(size_before / size_after)))
+
+    def _course_cost(self, path: Sequence[Sighting], size: float) -> float:
+        """A Gaussian about where its motion leads. The wider that is, the less it means to find an animal there."""
+        last, first = self.last, path[0]
+        gap_s = (first.frame - last.frame) / self._fps
+        ends = self._recent, path[: self._velocity_frames]
+        velocities = [_velocity(each) * self._fps for each in ends if len(each) > 1]
+        before, after = (velocities[0], velocities[-1]) if velocities else np.zeros((2, 2))
+        travel = (before + after) / 2 * min(gap_s, _COAST_S)
+        miss = np.hypot(*(first.centre - last.centre - travel)) + _TURN_S * np.hypot(*(after - before))
+        least = _LEAST_REACH if self.is_settled(last.frame) else _CROWDED_REACH
+        reach = least + min(_WANDER_PER_S * gap_s, _MAX_WANDER)
+        reach += _SPEED_SLACK * gap_s * max(np.hypot(*before), np.hypot(*after)) / size
+        if not velocities:
+            reach += _SPEED_SLACK * _UNKNOWN_SPEED_PER_S * min(gap_s, 1 / USUAL_FPS)
+        cost = (miss / size / reach) ** 2 / 2 + 2 * np.log(reach / least)
+        return float(cost + _LEAVING_COST * (first.frame > last.frame + 1 and self._has_left(gap_s)))
+
+    def _has_left(self, gap_s: float) -> bool:
+        """Whether its course took it through an edge of the picture in this time."""
+        last = self.last
+        travel = _velocity(self._recent) * self._fps * min(gap_s, _COAST_S)
+        outwards, room = np.append(-travel, travel), np.append(last.box[:2], last.image_size - last.box[2:])
+        return bool((outwards > np.maximum(room, 0) + _AT_THE_EDGE * last.size).any())
+
+
+def _colour_cost(difference: float) -> float:
+    return _COLOUR_COST * max(difference - _ALIKE, 0)
+
+
+def _velocity(path: Sequence[Sighting]) -> np.ndarray:
+    """Pixels a frame."""
+    return np.asarray((path[-1].centre - path[0].centre) / max(path[-1].frame - path[0].frame, 1))
