@@ -65,7 +65,9 @@ class Appearance(NamedTuple):
         return cls._make(sum(values) for values in zip(*parts, strict=True))
 
     def faded(self, kept: float) -> "Appearance":
-        return self._make(kept * values for values in self)
+        return Appearance(
+            kept * self.histograms, kept * self.keypoint_colours, kept * self.keypoint_weights, kept * self.frames
+        )
 
     def difference(self, other: "Appearance") -> float:
         """Seldom much over 1 for the same animal, and about 3 for one of a wholly different colour."""

@@ -19,7 +19,9 @@ from alula.tracking.time_lapse import MAX_MISSED_FRAMES, NEARBY_FRAMES, is_time_
 _ANY_COST = 1e6  # the most that a link may cost when no number is free
 _FORCED_COST = 1e3  # in place of any higher one, so that even an unlike animal can then be linked
 _WAITING_COST = 1.0  # for a tracklet that has yet to start
-_CLEAR_LEAD = 1.0  # over its rivals, that a link needs unless the animal has hardly moved
+_LEAST_LEAD = 1.0  # log odds over its rivals that a link needs
+_LONG_GAP_S, _LONG_GAP_LEAD = 1.0, 2.5  # the same after a long gap, where there are other animals
+_BRIEF_COVER_S = 0.5  # for which one animal hides another as they cross
 _HARDLY_MOVED = 1.0  # body sizes, from one frame to the next
 
 
@@ -55,7 +57,7 @@ class _Outlook:
     """The animals of the current frame, with those before and after it."""
 
     def __init__(self, past: Iterable[list[Sighting]], coming: list[list[Sighting]], fps: float) -> None:
-        self._past, self._coming, self._fps = past, coming, fps
+        self._past, self._coming, self.fps = past, coming, fps
         self.animals, self.frame, self.length = coming[0], coming[0][0].frame, len(coming)
         self.paths: dict[int, list[Sighting]] = {}  # the coming frames of each tracklet
         for sighting in chain.from_iterable(coming):
@@ -63,7 +65,7 @@ class _Outlook:
 
     @cached_property
     def is_time_lapse(self) -> bool:
-        return is_time_lapse(chain(self._past, self._coming[:NEARBY_FRAMES]), self._fps)
+        return is_time_lapse(chain(self._past, self._coming[:NEARBY_FRAMES]), self.fps)
 
     def contenders(self, without: Container[int]) -> list[list[Sighting]]:
         """The paths of the tracklets that need an identity, now or while those of this frame last.
@@ -103,7 +105,7 @@ class _Register:
         for animal in outlook.animals:
             if link := links.get(animal.tracklet):
                 if not np.isnan(link.lead) and link.identity.runs_into(animal):
-                    step_lead = NEWCOMER_COST - link.identity.step_cost(animal, time_lapse=False)
+                    step_lead = NEWCOMER_COST - link.identity.step_cost(animal)
                     links[animal.tracklet] = link._replace(lead=min(link.lead, step_lead))
                 link.identity.update(animal)
         return links
@@ -129,6 +131,7 @@ class _Register:
             and path[0].frame == outlook.frame
             and identity.runs_into(path[0])
             and identity.is_settled(outlook.frame)
+            and not identity.jumps_to(path[0])
             and not identity.is_replaced_in(path)
         }
 
@@ -148,7 +151,7 @@ class _Register:
             among_rivals[[not identity.was_seen_with(other) for other in free], column] = np.inf
             among_rivals[row, [other[0].frame > path[-1].frame for other in paths]] = np.inf
             lead = lead_over_rivals(among_rivals, NEWCOMER_COST, row, column)
-            if lead >= _CLEAR_LEAD or not self._has_free_number or _needs_no_lead(identity.last, path[0], outlook):
+            if not self._has_free_number or lead >= _lead_needed(identity.last, path[0], outlook):
                 links[path[0].tracklet] = _Link(identity, min(lead, NEWCOMER_COST - costs[row, column]))
 
     def _admit_newcomers(self, outlook: _Outlook, links: dict[int, _Link]) -> None:
@@ -162,14 +165,19 @@ class _Register:
                 self._issued += 1
 
 
-def _needs_no_lead(last: Sighting, first: Sighting, outlook: _Outlook) -> bool:
-    """Whether a link stands although it is doubtful.
-
-    Animals in contact would otherwise get new numbers in every frame, and so would the only one of a time lapse.
-    """
+def _lead_needed(last: Sighting, first: Sighting, outlook: _Outlook) -> float:
+    """The lead over its rivals without which a link gives way to a new number."""
+    gap = first.frame - last.frame
+    gap_s = gap / outlook.fps
     hardly_moved = np.hypot(*(first.centre - last.centre)) < _HARDLY_MOVED * max(first.size, last.size)
-    unbroken = first.frame == last.frame + 1 and (first.tracklet == last.tracklet or hardly_moved)
-    return bool(unbroken or (last.sole and first.sole and outlook.is_time_lapse))
+    unbroken = gap == 1 and (first.tracklet == last.tracklet or hardly_moved)
+    briefly_covered = gap_s < _BRIEF_COVER_S and not (last.clear and first.clear)
+    if unbroken or briefly_covered:
+        return -np.inf  # or animals in contact would get new numbers all the time
+    if last.sole and first.sole:
+        return -np.inf if outlook.is_time_lapse else _LEAST_LEAD
+    # The longer an animal is out of sight among others, the more of them may have come that were never seen.
+    return float(np.interp(gap_s, [0, _LONG_GAP_S], [_LEAST_LEAD, _LONG_GAP_LEAD]))
 
 
 def _probability(log_odds: np.ndarray) -> np.ndarray:

@@ -31,8 +31,8 @@ _TURN_S = 0.1  # a change of velocity counts as the distance that it makes in th
 _COLOUR_MEMORY, _LEAST_COLOUR_MEMORY = 0.98, 0.8  # the share kept from frame to frame at the usual rate, and at any
 _ALIKE, _UNLIKE = 0.6, 2.2  # differences of appearance: up to one is free, and from the other it is another animal
 _COLOUR_COST = 3.0  # for each unit of difference in between
-_GROWTH_COST = 1.0  # for each e-fold in size
-_LEAVING_COST = 4.0  # for coming back after leaving the picture
+_USUAL_GROWTH = 0.5  # the standard deviation of the log of an animal's change in size, as it turns or opens its wings
+_OUTSIDE_COST = 4.0  # for having been outside the picture in between
 _AT_THE_EDGE = 0.1  # body sizes
 _STAYING_COST = -0.5  # for staying with the same tracklet
 _JUMP_COST = 1.0  # for being anywhere at all in the next frame of a time lapse
@@ -75,32 +75,41 @@ class Identity:
 
     def is_replaced_in(self, path: Sequence[Sighting]) -> bool:
         """Whether its own tracklet shows an unlike animal from now on."""
-        if self._appearance.difference(path[0].appearance) < _UNLIKE:
+        return self._is_unlike(path[0].appearance) and self._is_unlike(appearance_of(path[: self._settle_frames]))
+
+    def jumps_to(self, sighting: Sighting) -> bool:
+        """Whether its own tracklet leaps off its course, in a scene with other animals that it may have landed on."""
+        if self.last.sole and sighting.sole:
             return False
-        coming = appearance_of(path[: self._settle_frames])
-        return self._appearance.difference(coming) >= _UNLIKE and not self._appearance.changed_with_surroundings(coming)
+        return self._course_cost([sighting], max(self.last.size, sighting.size)) > NEWCOMER_COST
 
     def cost(self, path: Sequence[Sighting], appearance: Appearance, time_lapse: bool) -> float:
         """That of `path` continuing this animal. `appearance` is the whole path's."""
-        difference = self._appearance.difference(appearance)
-        if self.runs_into(path[0]):
-            if self.is_replaced_in(path):
-                return np.inf
-            return min(_colour_cost(difference) + _STAYING_COST, NEWCOMER_COST + _STAYING_COST)
-        if difference >= _UNLIKE and not (time_lapse and self._appearance.changed_with_surroundings(appearance)):
+        if self.runs_into(path[0]) and (time_lapse or not self.jumps_to(path[0])):
+            return np.inf if self.is_replaced_in(path) else self._colour_cost(appearance) + _STAYING_COST
+        if self._is_unlike(appearance):
             return np.inf
-        return _colour_cost(min(difference, _UNLIKE)) + self._move_cost(path, time_lapse)
+        return self._colour_cost(appearance) + self._move_cost(path, time_lapse)
 
-    def step_cost(self, sighting: Sighting, time_lapse: bool) -> float:
+    def step_cost(self, sighting: Sighting) -> float:
         """That of one more frame of its own tracklet, which may have slipped onto an animal that has no number."""
-        return _colour_cost(self._appearance.difference(sighting.appearance)) + self._move_cost([sighting], time_lapse)
+        return self._colour_cost(sighting.appearance) + self._move_cost([sighting], time_lapse=False)
+
+    def _is_unlike(self, appearance: Appearance) -> bool:
+        """Whether these are another animal's colours, and not its own in another light."""
+        own = self._appearance
+        return own.difference(appearance) >= _UNLIKE and not own.changed_with_surroundings(appearance)
+
+    def _colour_cost(self, appearance: Appearance) -> float:
+        return _COLOUR_COST * (min(max(self._appearance.difference(appearance), _ALIKE), _UNLIKE) - _ALIKE)
 
     def _move_cost(self, path: Sequence[Sighting], time_lapse: bool) -> float:
-        size_before, size_after = (max(each.size for each in p) for p in (self._recent, path[: self._settle_frames]))
-        cost = self._course_cost(path, max(size_before, size_after))
+        size_before = max(each.size for each in self._recent)
+        size_after = max(each.size for each in path[: self._settle_frames])
+        cost = self._course_cost(path, np.sqrt(size_before * size_after))
         if time_lapse:
             cost = min(cost, _JUMP_COST + np.log(path[0].frame - self.last.frame))
-        return float(cost + _GROWTH_COST * abs(np.log(size_before / size_after)))
+        return float(cost + (np.log(size_after / size_before) / _USUAL_GROWTH) ** 2 / 2)
 
     def _course_cost(self, path: Sequence[Sighting], size: float) -> float:
         """A Gaussian about where its motion leads. The wider that is, the less it means to find an animal there."""
@@ -109,7 +118,8 @@ class Identity:
         ends = self._recent, path[: self._velocity_frames]
         velocities = [_velocity(each) * self._fps for each in ends if len(each) > 1]
         before, after = (velocities[0], velocities[-1]) if velocities else np.zeros((2, 2))
-        travel = (before + after) / 2 * min(gap_s, _COAST_S)
+        coast_s = min(gap_s, _COAST_S)
+        travel = (before + after) / 2 * coast_s
         miss = np.hypot(*(first.centre - last.centre - travel)) + _TURN_S * np.hypot(*(after - before))
         least = _LEAST_REACH if self.is_settled(last.frame) else _CROWDED_REACH
         reach = least + min(_WANDER_PER_S * gap_s, _MAX_WANDER)
@@ -117,18 +127,16 @@ class Identity:
         if not velocities:
             reach += _SPEED_SLACK * _UNKNOWN_SPEED_PER_S * min(gap_s, 1 / USUAL_FPS)
         cost = (miss / size / reach) ** 2 / 2 + 2 * np.log(reach / least)
-        return float(cost + _LEAVING_COST * (first.frame > last.frame + 1 and self._has_left(gap_s)))
-
-    def _has_left(self, gap_s: float) -> bool:
-        """Whether its course took it through an edge of the picture in this time."""
-        last = self.last
-        travel = _velocity(self._recent) * self._fps * min(gap_s, _COAST_S)
-        outwards, room = np.append(-travel, travel), np.append(last.box[:2], last.image_size - last.box[2:])
-        return bool((outwards > np.maximum(room, 0) + _AT_THE_EDGE * last.size).any())
+        if first.frame > last.frame + 1:
+            has_left, has_entered = _crosses_edge(last, before * coast_s), _crosses_edge(first, -after * coast_s)
+            cost += _OUTSIDE_COST * (has_left or has_entered)
+        return float(cost)
 
 
-def _colour_cost(difference: float) -> float:
-    return _COLOUR_COST * max(difference - _ALIKE, 0)
+def _crosses_edge(sighting: Sighting, travel: np.ndarray) -> bool:
+    """Whether moving by `travel` takes the animal through an edge of the picture."""
+    outwards, room = np.append(-travel, travel), np.append(sighting.box[:2], sighting.image_size - sighting.box[2:])
+    return bool((outwards > np.maximum(room, 0) + _AT_THE_EDGE * sighting.size).any())
 
 
 def _velocity(path: Sequence[Sighting]) -> np.ndarray:

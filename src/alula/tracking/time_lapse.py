@@ -14,6 +14,7 @@ MAX_MISSED_FRAMES = 4
 
 _MAX_FPS = 2.0  # in half a second, a bird can be anywhere
 _JUMP = 0.2  # body sizes off the line from an animal's previous place to its next
+_JUDGED_ANIMALS = 8  # of a frame, since each is tried on every pair of an earlier and a later one
 _MIN_JUMPS = 3  # one animal lost and another found make two
 
 
@@ -32,6 +33,7 @@ def is_time_lapse(frames: Iterable[list[Sighting]], fps: float) -> bool:
 
 def _jumps(before: list[Sighting], now: list[Sighting], after: list[Sighting]) -> bool:
     """Whether half or more of the animals lie on no steady course from any earlier one to any later one."""
+    now = now[:_JUDGED_ANIMALS]
     starts, places, ends = (np.array([each.centre for each in animals]) for animals in (before, now, after))
     share = (now[0].frame - before[0].frame) / (after[0].frame - before[0].frame)
     on_course = ((1 - share) * starts[:, None] + share * ends).reshape(-1, 2)
