@@ -7,7 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from alula.core.poses import Poses, State, Visibility, times_or_assumed
+from alula.lifting.arrays import seen_only
 from alula.lifting.methods import lift
+from alula.lifting.partial import unsupported_keypoints
 
 AnyPoses = TypeVar("AnyPoses", bound=Poses)
 
@@ -16,7 +18,7 @@ _FILLED_TRUST = 0.5
 
 
 def lift_tracks(poses: AnyPoses, method: str = "anatomical") -> AnyPoses:
-    """The poses with their `xyz`."""
+    """The poses with their `xyz`. Of a pose too partial to give the body's direction, only the seen part has any."""
     confidence, times = _confidence(poses), times_or_assumed(poses.frame, poses.time)
     xyz, single = np.empty_like(poses.xyz), np.ones(len(poses), bool)
     for rows in _tracks(poses, times) if method == "anatomical" else ():
@@ -24,6 +26,8 @@ def lift_tracks(poses: AnyPoses, method: str = "anatomical") -> AnyPoses:
         single[rows] = False
     if single.any():
         xyz[single] = lift(poses.keypoints[single], poses.skeleton, confidence[single], method)
+    seen = np.isfinite(seen_only(poses.keypoints, confidence)[..., 0])
+    xyz[unsupported_keypoints(seen, poses.skeleton)] = np.nan
     return replace(poses, xyz=xyz)
 
 
