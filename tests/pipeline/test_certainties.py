@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import discs
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import alula
@@ -35,7 +36,7 @@ def out(tmp_path, disc_model, monkeypatch):
 def links(folder, source="b.mp4"):
     """Those of each track; the same by every way of reading the run."""
     run = alula.load_run(folder)
-    poses, table = run.load_poses(), run.frames.dropna(subset="track")
+    poses, table = run.load_poses(), pa.Table.from_batches(run.iter_frames()).to_pandas().dropna(subset="track")
     np.testing.assert_array_equal(alula.load_labels(folder).link_confidence, poses.link_confidence)
     np.testing.assert_array_equal(table["link_confidence"], poses.link_confidence)
     video = poses.select(source=source)

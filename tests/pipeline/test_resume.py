@@ -309,7 +309,7 @@ def test_a_run_of_the_first_release_is_read_without_certainties_and_left_as_it_i
     for poses in (load_run(out).load_poses(), load_labels(out)):
         assert np.array_equal(poses.boxes, stored[["x1", "y1", "x2", "y2"]]) and poses.track_name.tolist() == ["Ada"]
         assert np.isnan([poses.score, poses.link_confidence]).all()
-    pd.testing.assert_frame_equal(load_run(out).frames[stored.columns], stored, check_dtype=False)
+    pd.testing.assert_frame_equal(load_run(out).frames, stored, check_dtype=False)
     assert tables(out) == written
 
 

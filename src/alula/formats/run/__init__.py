@@ -30,7 +30,7 @@ from alula.formats.run.record import (
     read_sources,
     write_record,
 )
-from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS
+from alula.formats.run.rows import CERTAINTY_COLUMNS, FRAME_COLUMNS, POSE_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,8 +67,9 @@ class Run:
 
     @cached_property
     def frames(self) -> "pd.DataFrame":
-        """The whole of `frames.csv`: a row for each box, and one for each frame without an animal."""
-        return to_data_frame(self.iter_frames(), FRAME_COLUMNS, escaped=True)
+        """A row of `frames.csv` for each box and each frame without an animal. `load_poses` has the certainties."""
+        # Scripts take the box as this table's last four columns.
+        return to_data_frame(self.iter_frames(), FRAME_COLUMNS, escaped=True).drop(columns=list(CERTAINTY_COLUMNS))
 
     def load_poses(self, source: str | None = None) -> Poses:
         """All poses as arrays, or those of one photo or video.
