@@ -18,9 +18,9 @@ from alula.tracking.time_lapse import MAX_MISSED_FRAMES, NEARBY_FRAMES, is_time_
 
 _ANY_COST = 1e6  # the most that a link may cost when no number is free
 _FORCED_COST = 1e3  # in place of any higher one, so that even an unlike animal can then be linked
-_WAITING_COST = 1.0  # for a tracklet that has yet to start
+_WAITING_COST = 3.0  # for a tracklet that has yet to start
 _LEAST_LEAD = 1.0  # log odds over its rivals that a link needs
-_LONG_GAP_S, _LONG_GAP_LEAD = 1.0, 2.5  # the same after a long gap, where there are other animals
+_LONG_GAP_S, _LONG_GAP_LEAD = 0.75, 2.5  # the same after a long gap, where there are other animals
 _BRIEF_COVER_S = 0.5  # for which one animal hides another as they cross
 _HARDLY_MOVED = 1.0  # body sizes, from one frame to the next
 

@@ -34,7 +34,7 @@ _COLOUR_COST = 3.0  # for each unit of difference in between
 _USUAL_GROWTH = 0.5  # the standard deviation of the log of an animal's change in size, as it turns or opens its wings
 _OUTSIDE_COST = 4.0  # for having been outside the picture in between
 _AT_THE_EDGE = 0.1  # body sizes
-_STAYING_COST = -0.5  # for staying with the same tracklet
+_STAYING_COST = -1.0  # for staying with the same tracklet
 _JUMP_COST = 1.0  # for being anywhere at all in the next frame of a time lapse
 
 
