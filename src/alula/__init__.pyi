@@ -52,5 +52,6 @@ from .training.api import train as train
 from .training.calibration import calibrate as calibrate
 from .training.checks import check_labels as check_labels
 from .training.checks import preview_labels as preview_labels
+from .training.detector import train_detector as train_detector
 
 __version__: str

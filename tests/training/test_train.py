@@ -106,9 +106,9 @@ def test_an_unknown_animal_is_learned_and_found_in_whole_frames(tmp_path):
 def test_from_keeps_the_keypoints_whose_names_match(stills, tmp_path, unreviewed):
     labels = alula.load_labels(stills, alula.Skeleton(names=["tail_tip", "crown", "spur"], category="bird"))
     alula.train(labels, tmp_path, start="bird", epochs=1, batch=8, overrides={"optimiser.rate": 1e-9}, device="cpu")
-    old = weights(alula.runtime.folder.find_model("bird"))["head.weight"].unflatten(0, (25, 4))
+    old = weights(alula.runtime.folder.find_model("bird"))["head.weight"].unflatten(0, (-1, 4))
     kept = old[alula.load_skeleton("bird").indices(["tail_tip", "crown"])]
-    torch.testing.assert_close(weights(tmp_path)["head.weight"].unflatten(0, (3, 4))[:2], kept)
+    torch.testing.assert_close(weights(tmp_path)["head.weight"].unflatten(0, (-1, 4))[:2], kept)
 
 
 def test_files_with_different_keypoints_train_one_model(stills, tmp_path, unreviewed):
@@ -171,10 +171,10 @@ def test_an_unfinished_run_of_0_2_resumes(stills, tmp_path, unreviewed, capsys):
     """That release listed no files, gave its record no version, and took a model's guesses for labels."""
     labels = alula.load_labels(stills).select(slice(8))
     settings = TINY | {"epochs": 1, "finder": True, "val": labels}
-    train_until(1, labels, tmp_path, **settings)
+    train_until(1, labels, tmp_path, extent=False, **settings)
     record = json.loads((tmp_path / "unfinished.json").read_text())
     assert record["labels"] == hashlib.sha256(labels.keypoints.tobytes() + labels.visibility.tobytes()).hexdigest()
-    del record["version"]
+    del record["version"], record["task"], record["extent"], record["augmentation"]["neighbours"]
     (tmp_path / "unfinished.json").write_text(json.dumps(record))
     for name in (".alula-files", "finder.graph.onnx"):
         (tmp_path / name).unlink(missing_ok=True)

@@ -24,12 +24,19 @@ def command(
         raise BadParameter("--from already fixes the architecture: leave out --arch")
     from alula.metrics.truth import LabelCount
     from alula.training.api import train
+    from alula.training.detector import train_detector
     from alula.training.memory import reusing_memory
-    from alula.training.recipe import parse_overrides
+    from alula.training.recipe import load_recipe, parse_overrides
 
     flags = {"start": start, "architecture": arch, "epochs": epochs, "minutes": minutes, "skeleton": skeleton}
     overrides = {name: value for name, value in flags.items() if value is not None} | parse_overrides(changes or [])
     with reusing_memory():
+        if recipe and load_recipe(recipe).task == "detector":
+            if val:
+                raise BadParameter("a detector is scored by `alula eval --detect --detector DIR`: leave out --val")
+            train_detector(labels, out, recipe, overrides, device)
+            print(f"Wrote {out}. Use it with: alula predict VIDEO --detector {out} -o DIR")
+            return
         card = train(labels, out, val or [], recipe, overrides, device)
     for name, scores in card.scores.items():
         measures = [f"{measure} {value:g}" for measure, value in scores.items() if measure not in LabelCount._fields]

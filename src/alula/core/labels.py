@@ -1,6 +1,6 @@
 """Poses together with their images: what every label format is read into."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from types import MappingProxyType
@@ -32,6 +32,11 @@ def stated_sizes(images: Iterable[ImageRef]) -> np.ndarray:
     return np.array([(image.width, image.height) for image in images], float).reshape(-1, 2)
 
 
+def outline_column(outlines: Sequence[tuple[np.ndarray, ...]]) -> np.ndarray:
+    """(N,) objects, even where the polygons are alike enough in length to pass for one array."""
+    return np.fromiter(outlines, object, len(outlines))
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Labels(Poses):
     """`Poses` and the images that they lie on. Images without an animal are kept.
@@ -48,6 +53,7 @@ class Labels(Poses):
         category_id: The file's number for the kind of animal.
         category: That kind's name.
         area: The animal's area in pixels, which COCO's scores use.
+        outline: A tuple of (P, 2) polygons around the animal, from COCO's `segmentation`. It may be empty.
         iscrowd: Not 0 for a region with many animals.
         crowd_index: How crowded the image is, in CrowdPose.
         num_keypoints: CrowdPose's own count of keypoints, which its scores obey.
@@ -64,6 +70,7 @@ class Labels(Poses):
     category_id: np.ndarray | None = None
     category: np.ndarray | None = None
     area: np.ndarray | None = None
+    outline: np.ndarray | None = None
     iscrowd: np.ndarray | None = None
     crowd_index: np.ndarray | None = None
     num_keypoints: np.ndarray | None = None

@@ -62,5 +62,6 @@ def _resized(labels: Labels, resizing: Callable[[ImageRef, Stretch], tuple[Size,
         keypoints=scaled(labels.keypoints),
         boxes=scaled(labels.boxes.reshape(-1, 2, 2)).reshape(-1, 4),
         xyz=np.where(moved[:, None, None], np.nan, labels.xyz),  # it was lifted from the other shape
+        outline=None,
         area=None if labels.area is None else labels.area * factor.prod(axis=1),
     )

@@ -29,9 +29,10 @@ class GatedResNet(nn.Module):
         gated_blocks: int = 2,
         rmpg: Sequence[int] | None = (1,),
         width: int = 96,
+        blocks: Sequence[int] | None = None,
     ) -> None:
         super().__init__()
-        self.backbone = ResNet(depth, stages=3)
+        self.backbone = ResNet(depth, stages=3, blocks=blocks)
         self.context = nn.Sequential(
             conv_bn(256, 256, 3, 2, activation=nn.ReLU),
             *(GatedLSBlock(256, expansion=1.5, conv_ratio=0.5) for _ in range(gated_blocks)),

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from alula.core.crops import Preprocessing, cell_geometry
 from alula.nn import peaks
 from alula.nn.decoding import decode_softmax
+from alula.nn.extent import decode_extent
 
 DECODERS = {"softmax": decode_softmax, **peaks.DECODERS}
 
@@ -59,17 +60,23 @@ class HeatmapGraph(nn.Module):
 
 
 class Decoder(nn.Module):
-    """(N, K, h, w) maps to (N, K, 2) keypoints in crop pixels and (N, K) confidences."""
+    """(N, K, h, w) maps to (N, K, 2) keypoints in crop pixels and (N, K) confidences.
 
-    def __init__(self, spec: Preprocessing, name: str) -> None:
+    With `extent`, four more maps also give the (N, 2, 2) corners of the animal's box and its (N,) presence.
+    """
+
+    def __init__(self, spec: Preprocessing, name: str, extent: bool = False) -> None:
         super().__init__()
-        self.spec = spec
+        self.spec, self.extent = spec, extent
         self.decode = DECODERS[name]
 
-    def forward(self, maps: Tensor) -> tuple[Tensor, Tensor]:
-        cells, confidence = self.decode(maps)
+    def forward(self, maps: Tensor) -> tuple[Tensor, ...]:
+        parts = [self.decode(maps[:, :-4]), decode_extent(maps[:, -4:])] if self.extent else [self.decode(maps)]
+        return tuple(output for cells, sureness in parts for output in (self._pixels(cells, maps), sureness))
+
+    def _pixels(self, cells: Tensor, maps: Tensor) -> Tensor:
         stride, offset = cell_geometry(self.spec, int(maps.shape[3]), int(maps.shape[2]))
-        return torch.stack([cells[..., axis] * stride[axis] + offset[axis] for axis in (0, 1)], -1), confidence
+        return torch.stack([cells[..., axis] * stride[axis] + offset[axis] for axis in (0, 1)], -1)
 
 
 class PoseGraph(nn.Sequential):
@@ -82,18 +89,18 @@ class PoseGraph(nn.Sequential):
 
 
 class PortableGraph(nn.Module):
-    """What a model folder's ONNX file holds: crops to keypoints, confidences, maps, and the maps unmirrored.
+    """What a model folder's ONNX file holds: crops to what the decoder gives, the maps, and the maps unmirrored.
 
     A runtime takes the part that it needs, so this one graph also serves the flip test and other averages of maps.
     """
 
-    def __init__(self, net: nn.Module, spec: Preprocessing, decoder: str, flip_order: list[int]) -> None:
+    def __init__(self, net: nn.Module, decoder: Decoder, flip_order: list[int]) -> None:
         super().__init__()
-        self.heatmaps = HeatmapGraph(net, spec)
-        self.decoder = Decoder(spec, decoder)
-        self.unmirror = Unmirror(spec, flip_order)
+        self.heatmaps = HeatmapGraph(net, decoder.spec)
+        self.decoder = decoder
+        self.unmirror = Unmirror(decoder.spec, flip_order)
 
-    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
         maps = self.heatmaps(crops)
         # The copy keeps `maps` the one way into the decoder: the tracer renames a tensor at each idle `.float()`.
         return *self.decoder(maps.clone()), maps, self.unmirror(maps)

@@ -1,5 +1,7 @@
 """ResNet and its two residual blocks, with torchvision's parameter names."""
 
+from collections.abc import Sequence
+
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -52,15 +54,20 @@ _BLOCK_COUNTS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 
 
 
 class ResNet(nn.Module):
-    """Images to a list of maps, one a stage, at strides 4, 8, 16 and 32. `widths` lists their channels."""
+    """Images to a list of maps, one a stage, at strides 4, 8, 16 and 32. `widths` lists their channels.
 
-    def __init__(self, depth: int, stages: int = 4) -> None:
+    `blocks` gives each stage another number of blocks than its `depth` has.
+    """
+
+    def __init__(self, depth: int, stages: int = 4, blocks: Sequence[int] | None = None) -> None:
         super().__init__()
         block, first = (BasicBlock, 64) if depth < 50 else (Bottleneck, 256)
         self.widths = [first * 2**stage for stage in range(stages)]
         self.conv1, self.bn1 = conv_bn(3, 64, 7, 2)
         for stage, inputs in enumerate([64, *self.widths[:-1]]):
-            layer = residual_layer(block, inputs, self.widths[stage], _BLOCK_COUNTS[depth][stage], 2 if stage else 1)
+            layer = residual_layer(
+                block, inputs, self.widths[stage], (blocks or _BLOCK_COUNTS[depth])[stage], 2 if stage else 1
+            )
             self.add_module(f"layer{stage + 1}", layer)
 
     def forward(self, images: Tensor) -> list[Tensor]:

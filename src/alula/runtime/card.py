@@ -13,9 +13,11 @@ from alula.core.files import write_text
 from alula.core.settings import read_settings, validate
 from alula.core.skeleton import CARD, Skeleton
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WEIGHTS, GRAPH = "model.safetensors", "model.graph.onnx"
 FINDER, FINDER_GRAPH = "finder.safetensors", "finder.graph.onnx"
+DETECTOR_CARD = "detector.json"
+EDGES = 4  # the maps of a network that gives the animal's extent, after those of its keypoints
 SCALE_SUFFIX = ":scale"  # in 8-bit storage, the tensor NAME is integers to multiply by NAME:scale
 
 
@@ -39,6 +41,7 @@ class Card(BaseModel):
     preprocessing: Preprocessing
     # "softmax" reads log-probabilities. The others read Gaussian heatmaps, as MMPose does.
     decoder: Literal["softmax", "quarter", "dark", "dark-classic", "dark-classic-17", "dark-transformers"] = "softmax"
+    extent: bool = False  # whether it also gives the animal's box, and the chance that an animal is there
     flip_test: bool = False
     finder: FinderSpec | None = None
     # The input range of each layer that may run in int8, and whether int8 is accurate enough to be the default.
@@ -52,6 +55,17 @@ class Card(BaseModel):
     scores: dict[str, dict[str, float]] = {}  # by label file, then by measure
     recipe: dict[str, Any] | None = None
 
+    @property
+    def maps(self) -> int:
+        """How many maps the network gives."""
+        return len(self.skeleton) + EDGES * self.extent
+
+    @property
+    def flip_order(self) -> list[int]:
+        """For each map, the one that it becomes in a mirror. The left and right edge swap."""
+        edges = len(self.skeleton) + np.array([2, 1, 0, 3])
+        return [*self.skeleton.flip_order.tolist(), *edges.tolist()][: self.maps]
+
     def bumps(self, maps: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         """The model's (K, h, w) maps as Gaussian heatmaps look: logits become bumps as high as their confidence."""
         if self.decoder != "softmax":
@@ -59,16 +73,38 @@ class Card(BaseModel):
         return np.exp(maps - maps.max((1, 2), keepdims=True)) * confidence[:, None, None]
 
 
+class DetectorCard(BaseModel):
+    """Describes a folder that holds a detector alone, which any pose model of its animal can use."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format_version: int = FORMAT_VERSION
+    int8_ranges: dict[str, tuple[float, float]] = {}
+    description: str = ""
+    data: list[str] = []
+    licence: str = ""
+    known_failures: list[str] = []
+    recipe: dict[str, Any] | None = None
+
+
 def read_card(folder: Path) -> Card:
-    data = read_settings(folder / CARD)
+    return validate(Card, _read_known_format(folder / CARD), folder / CARD)
+
+
+def read_detector_card(folder: Path) -> DetectorCard:
+    return validate(DetectorCard, _read_known_format(folder / DETECTOR_CARD), folder / DETECTOR_CARD)
+
+
+def _read_known_format(path: Path) -> dict[str, Any]:
+    data = read_settings(path)
     if isinstance(version := data.get("format_version"), int) and version > FORMAT_VERSION:
-        raise AlulaError(f"{folder}: written in model format {version} by a newer Alula; upgrade to open it")
-    return validate(Card, data, folder / CARD)
+        raise AlulaError(f"{path.parent}: written in model format {version} by a newer Alula; upgrade to open it")
+    return data
 
 
-def write_card(card: Card, folder: Path) -> None:
+def write_card(card: Card | DetectorCard, folder: Path) -> None:
     text = re.sub(r"\n *(?=[-\d\[\]])", "", card.model_dump_json(indent=1))  # each array of numbers on one line
-    write_text(folder / CARD, text + "\n")
+    write_text(folder / (CARD if isinstance(card, Card) else DETECTOR_CARD), text + "\n")
 
 
 def require_int8(card: Card, model: object) -> None:

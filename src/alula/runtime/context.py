@@ -45,6 +45,7 @@ def save_context_plot(
     crop = cut_crop(image, crop_transforms(boxes, spec)[0], spec)
     images = Normalise(spec.mean, spec.std)(torch.from_numpy(crop).permute(2, 0, 1)[None])
     maps = net.forward_supervised(images)["joints"] if isinstance(net, HierarchicalNet) else net(images)
+    maps = maps[:, : len(card.skeleton)]
     bumps = card.bumps(maps[0].numpy(), decode_softmax(maps)[1][0].numpy())
     relations = context_relations(torch.from_numpy(bumps)[None])[0].numpy()
     plot_context(crop, relations, card.skeleton.names, Path(path))

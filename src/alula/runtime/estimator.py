@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,15 @@ from alula.runtime.devices import choose_device, choose_precision, describe_devi
 from alula.runtime.runners import Job, MapStep, Plan, Runner, cpu_decoder, cpu_runner, torch_runner
 
 SIX_SCALES = np.array([1.0, 0.8, 0.9, 1.1, 1.2, 1.3])  # the first is the grid on which all are averaged
+
+
+class Estimates(NamedTuple):
+    """What a pose network sees in N crops, in the image's pixels."""
+
+    keypoints: np.ndarray  # (N, K, 2)
+    confidence: np.ndarray  # (N, K)
+    extent: np.ndarray  # (N, 4) the animal's box, as far as the crop shows it; NaN if the network gives none
+    presence: np.ndarray  # (N,) the chance that an animal is there; NaN likewise
 
 
 class Estimator:
@@ -54,7 +64,11 @@ class Estimator:
         self, images: Iterable[np.ndarray], boxes_per_image: Iterable[np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The same for several images at once, joined in order."""
-        return self._estimate(zip(images, boxes_per_image, strict=True))
+        return self._estimate(zip(images, boxes_per_image, strict=True))[:2]
+
+    def locate(self, image: np.ndarray, boxes: np.ndarray) -> Estimates:
+        """As `estimate`, with each animal's extent and presence."""
+        return self._estimate([(image, boxes)])
 
     def estimate_labelled(self, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
         """The same for each labelled animal's box, in the labels' row order. NaN where there is no box."""
@@ -69,7 +83,7 @@ class Estimator:
                 yield image, boxes[rows]
 
         found = self._estimate(jobs())
-        keypoints[order], confidence[order] = found
+        keypoints[order], confidence[order] = found[:2]
         return keypoints, confidence
 
     def estimate_at_six_scales(self, image: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -80,15 +94,17 @@ class Estimator:
         for row, box in enumerate(np.asarray(boxes, float)):
             scaled = boxes_from(box_centres(box), box_sizes(box) * SIX_SCALES[:, None])
             transforms = crop_transforms(scaled, spec)
-            points, scores = self._decode(_mean_on_first_grid(self.heatmaps(image, scaled), transforms, spec))
+            [maps] = self._heatmaps([(image, transforms)])
+            points, scores, *_ = self._decode(_mean_on_first_grid(maps, transforms, spec))
             keypoints[row], confidence[row] = to_image(points, transforms[:1])[0], scores[0]
         return keypoints, confidence.clip(0, 1)
 
     def heatmaps(self, image: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """(N, K, h, w) raw maps over the crops of one or more boxes."""
-        return self._heatmaps([(image, crop_transforms(np.asarray(boxes, float), self.card.preprocessing))])[0]
+        [maps] = self._heatmaps([(image, crop_transforms(np.asarray(boxes, float), self.card.preprocessing))])
+        return maps[:, : len(self.skeleton)]
 
-    def _estimate(self, jobs: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    def _estimate(self, jobs: Iterable[tuple[np.ndarray, np.ndarray]]) -> Estimates:
         """Images are let go as they are cropped, so a generator of any length will do."""
         transforms: list[np.ndarray] = []
 
@@ -100,9 +116,12 @@ class Estimator:
 
         pending = framed()
         if (first := next(pending, None)) is None:
-            return np.empty((0, len(self.skeleton), 2)), np.empty((0, len(self.skeleton)), np.float32)
-        points, confidence = self._poses(chain([first], pending))
-        return to_image(points, np.concatenate(transforms)), confidence
+            count = len(self.skeleton)
+            return Estimates(np.empty((0, count, 2)), np.empty((0, count), np.float32), np.empty((0, 4)), np.empty(0))
+        points, confidence, *extent = self._poses(chain([first], pending))
+        corners, presence = extent or (np.full((len(points), 2, 2), np.nan), np.full(len(points), np.nan))
+        joined = np.concatenate(transforms)
+        return Estimates(to_image(points, joined), confidence, to_image(corners, joined).reshape(-1, 4), presence)
 
     @cached_property
     def _poses(self) -> Runner:

@@ -9,9 +9,14 @@ from alula.core.extras import require_train_extra
 from alula.core.ownership import OutputFolder
 from alula.runtime.card import Card, read_card, require_int8
 from alula.runtime.folder import find_model
-from alula.runtime.graph_file import CONFIDENCE, CROPS, KEYPOINTS
+from alula.runtime.graph_file import CONFIDENCE, CROPS, EXTENT, KEYPOINTS, PRESENCE, decoded_outputs
 
-OUTPUTS = [KEYPOINTS, CONFIDENCE]
+_MEANINGS = {
+    KEYPOINTS: "(animals, keypoints, 2) x and y in crop pixels",
+    CONFIDENCE: "(animals, keypoints)",
+    EXTENT: "(animals, 2, 2) the top-left and bottom-right corner of the whole animal, in crop pixels",
+    PRESENCE: "(animals,) the chance that the crop shows an animal",
+}
 
 
 def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
@@ -46,7 +51,8 @@ def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
     target.require_free([*names, description])
 
     graph, shape = load_graph(folder, card.flip_test), (-1, card.preprocessing.height, card.preprocessing.width)
-    bare, weights = trace(graph, graph.heatmaps.net, CROPS, shape, OUTPUTS), weight_arrays(graph, graph.heatmaps.net)
+    outputs = decoded_outputs(card)
+    bare, weights = trace(graph, graph.heatmaps.net, CROPS, shape, outputs), weight_arrays(graph, graph.heatmaps.net)
     if kind == ".onnx":
         embed_weights(bare, weights)
         with target.write(out.name) as temporary:
@@ -55,7 +61,7 @@ def export(model: str | Path, out: str | Path, int8: bool = False) -> Path:
         from alula.runtime.conversion import to_openvino
         from alula.runtime.quiet_openvino import ov
 
-        converted = to_openvino(bare, weights, (*shape, 3), OUTPUTS, card.int8_ranges if int8 else {})
+        converted = to_openvino(bare, weights, (*shape, 3), outputs, card.int8_ranges if int8 else {})
         with target.write(names[0]) as layers, target.write(names[1]) as numbers:
             ov.serialize(converted, layers, numbers)
     target.write_text(description, json.dumps(_describe(card), indent=1))
@@ -72,9 +78,7 @@ def _describe(card: Card) -> dict[str, Any]:
     )
     return {
         "input": {CROPS: f"uint8 (animals, {spec.height}, {spec.width}, 3), RGB. The graph normalises it"},
-        "outputs": dict(
-            zip(OUTPUTS, ["(animals, keypoints, 2) x and y in crop pixels", "(animals, keypoints)"], strict=True)
-        ),
+        "outputs": {name: _MEANINGS[name] for name in decoded_outputs(card)},
         "crop": [
             "Pixel centres lie on whole numbers, in the image and in the crop.",
             f"step = {spec.padding} * max(box width / {spec.width}, box height / {spec.height})",

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from alula.core.errors import AlulaError
 from alula.core.files import cache_dir, scratch_dir
 from alula.core.skeleton import BUNDLED_MODELS, CARD
+from alula.runtime.card import DETECTOR_CARD
 from alula.runtime.hub import is_hub_id
 
 
@@ -30,6 +31,11 @@ def find_model(name: str | Path) -> Path:
         except OSError:
             return _imported(name, scratch_dir())  # the cache is full or read-only
     raise AlulaError(f"{name}: neither a folder with a {CARD} nor a bundled model ({', '.join(bundled_models())})")
+
+
+def find_detector(name: str | Path) -> Path | None:
+    """The folder of a detector that Alula trained, if `name` is one: a path, or a bundled detector's name."""
+    return next((each for each in (Path(name), BUNDLED_MODELS / name) if (each / DETECTOR_CARD).is_file()), None)
 
 
 def _imported(name: str, cache: Path) -> Path:

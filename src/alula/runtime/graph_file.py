@@ -18,6 +18,7 @@ STAMP_KEY = "alula.made_for"  # in the graph's metadata
 
 # The names of a pose graph's input and outputs. UNMIRRORED is the maps mirrored back, for a crop that was mirrored.
 CROPS, KEYPOINTS, CONFIDENCE, HEATMAPS, UNMIRRORED = "crops", "keypoints", "confidence", "heatmaps", "unmirrored"
+EXTENT, PRESENCE = "extent", "presence"  # of a network that gives them
 FLIP_ORDER = "unmirror.flip_order"  # the one tensor that comes from the card
 # And those of a detector's.
 IMAGE, BOXES, SCORES = "image", "boxes", "scores"
@@ -83,10 +84,19 @@ def finder_graph_file(folder: Path) -> GraphFile:
     return GraphFile(folder / FINDER_GRAPH, folder / FINDER, {})
 
 
+def detector_graph_file(folder: Path) -> GraphFile:
+    return GraphFile(folder / GRAPH, folder / WEIGHTS, {"architecture": "scene-detector"})
+
+
+def decoded_outputs(card: Card) -> list[str]:
+    return [KEYPOINTS, CONFIDENCE, *([EXTENT, PRESENCE] if card.extent else [])]
+
+
 def pose_settings(card: Card) -> dict[str, Any]:
     """The facts of a card that its graph has built in. Cropping and int8 ranges are applied from outside."""
     return {
         **card.model_dump(mode="json", include={"architecture", "options", "decoder"}),
         **card.preprocessing.model_dump(mode="json", include={"width", "height", "alignment", "mean", "std"}),
-        "flip_order": card.skeleton.flip_order.tolist(),
+        "flip_order": card.flip_order,
+        **({"extent": True} if card.extent else {}),  # graphs without it keep their stamp
     }

@@ -16,6 +16,7 @@ from alula.runtime.graph_file import (
     PACKAGED_GRAPHS,
     Graph,
     GraphFile,
+    detector_graph_file,
     finder_graph_file,
     pose_graph_file,
     pose_settings,
@@ -38,6 +39,11 @@ def open_pose_graph(folder: Path, card: Card) -> Graph:
 def open_finder_graph(folder: Path) -> Graph:
     file = finder_graph_file(folder)
     return file.read() or _renew(file, lambda: _make_finder_graph(file))
+
+
+def open_detector_graph(folder: Path) -> Graph:
+    file = detector_graph_file(folder)
+    return file.read() or _renew(file, lambda: _make_detector_graph(file))
 
 
 def complete_folder(folder: Path) -> None:
@@ -97,6 +103,13 @@ def _make_pose_graph(folder: Path, card: Card, file: GraphFile) -> bytes:
         head.type.tensor_type.shape.dim[0].dim_value = _HEAD_CHANNELS_PER_KEYPOINT * len(card.skeleton)
     embed_weights(bare, {FLIP_ORDER: card.skeleton.flip_order.astype(np.int64)})
     return link_weights(bare, file.weights, file.stamp)
+
+
+def _make_detector_graph(file: GraphFile) -> bytes:
+    require_train_extra(f"{file.path}: is missing or does not fit the weights. Making it")
+    from alula.runtime.pytorch.weights import make_detector_graph
+
+    return make_detector_graph(file.path.parent)
 
 
 def _make_finder_graph(file: GraphFile) -> bytes:

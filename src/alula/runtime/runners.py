@@ -10,14 +10,12 @@ import numpy as np
 
 from alula.core.crops import cut_crop
 from alula.runtime.card import Card
-from alula.runtime.graph_file import CONFIDENCE, HEATMAPS, KEYPOINTS, UNMIRRORED, Graph
+from alula.runtime.graph_file import HEATMAPS, UNMIRRORED, Graph, decoded_outputs
 from alula.runtime.migration import open_pose_graph
 
 Job = tuple[np.ndarray, np.ndarray]  # an image, and its crop transforms
 Runner = Callable[[Iterable[Job]], Sequence[np.ndarray]]
 MapStep = Callable[[np.ndarray], tuple[np.ndarray, ...]]  # takes the (1, K, h, w) maps of one crop
-
-_DECODED = (KEYPOINTS, CONFIDENCE)
 
 
 @dataclass(frozen=True)
@@ -44,7 +42,7 @@ def cpu_runner(plan: Plan, decoded: bool) -> Runner:
     spec = plan.card.preprocessing
     network = CpuGraph(
         plan.graph,
-        outputs=_DECODED if decoded and not plan.flip_test else [HEATMAPS],
+        outputs=decoded_outputs(plan.card) if decoded and not plan.flip_test else [HEATMAPS],
         shape=(1, spec.height, spec.width, 3),
         half=plan.precision != "f32",
         int8_ranges=plan.card.int8_ranges if plan.precision == "int8" else None,
@@ -68,7 +66,7 @@ def cpu_runner(plan: Plan, decoded: bool) -> Runner:
 
 def cpu_decoder(plan: Plan) -> MapStep:
     """From maps to keypoints in crop pixels, and their confidences."""
-    return _after_network(plan, _DECODED)
+    return _after_network(plan, decoded_outputs(plan.card))
 
 
 def _after_network(plan: Plan, outputs: Sequence[str]) -> MapStep:

@@ -32,7 +32,7 @@ from alula.training.loop import fit
 from alula.training.pose_task import PoseTask
 from alula.training.pretrained import continue_from, load_backbone
 from alula.training.processes import Processes
-from alula.training.recipe import Recipe, load_recipe
+from alula.training.recipe import Recipe, load_plan
 from alula.training.run_folder import CHECKPOINT, FINDER_CHECKPOINT, RunFolder
 from alula.training.samples import join, split, usable, with_boxes
 from alula.training.sources import (
@@ -91,10 +91,12 @@ def train(
             run or a user's file that would be replaced. All of these come before training. Also if the loss diverges.
     """
     sources, val_sources = as_list(labels, "labels", Labels), as_list(val, "val", Labels)
-    plan = _load_plan(recipe, overrides, settings)
+    plan = load_plan(recipe, overrides, settings)
     device = choose_device(str(device))
     folder = RunFolder(as_path(out, "out"))
-    run = _prepare(plan, read_files(sources), read_files(val_sources), folder.began_in_0_2)
+    if plan.task == "detector":
+        raise AlulaError("this recipe trains a detector: call `alula.train_detector`")
+    run = _prepare(plan, read_files(sources, bool(plan.teacher)), read_files(val_sources), folder.began_in_0_2)
 
     count = count_labels(run.training)
     log.info("Training %s on %s, on %s", run.plan.architecture, count, describe_device(device))
@@ -108,33 +110,24 @@ def train(
     return card
 
 
-def _load_plan(recipe: str | Path | None, overrides: Mapping[str, Any] | None, settings: dict[str, Any]) -> Recipe:
-    if not isinstance(overrides, Mapping | None) or not all(isinstance(name, str) for name in overrides or {}):
-        raise AlulaError("`overrides` must map the names of settings to values, such as {'optimiser.rate': 3e-4}")
-    if recipe is not None:
-        as_path(recipe, "recipe")
-    given = {**settings, **(overrides or {})}
-    changes = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
-    if "minutes" in changes and changes.setdefault("epochs", None):
-        raise AlulaError("give either epochs or minutes, not both")
-    return load_recipe(recipe, changes)
-
-
 def _prepare(plan: Recipe, files: dict[str, Labels], val_files: dict[str, Labels], began_in_0_2: bool) -> _Run:
     """A run that 0.2.0 began ends on the animals and the skeleton that it began with, or it could not resume."""
     if not files:
         raise AlulaError("no label file was given")
-    if plan.shares and len(plan.shares) != len(files):
-        raise AlulaError(f"the recipe has `shares` for {len(plan.shares)} label files, but {len(files)} were given")
+    plan.check_shares(len(files))
     start = find_model(plan.start) if plan.start else None
     start_card = read_card(start) if start else None
     skeleton = choose_skeleton(list(files.values()), plan)
     if not began_in_0_2:
         skeleton = for_the_right_animal(skeleton, list(files.values()), start_card)
-    elif any(guesses(labels).any() for labels in files.values()):
-        log.warning("Alula 0.2.0 began this run with a model's guesses as labels. Train into a new folder to drop them")
+    else:
+        plan = plan.model_copy(update={"extent": False})
+        if any(guesses(labels).any() for labels in files.values()):
+            log.warning("Alula 0.2.0 began this run with a model's guesses as labels. A new folder would drop them")
 
-    training = join(list(usable_animals(files, skeleton, ["train"], began_in_0_2).values()), skeleton)
+    training = join(
+        list(usable_animals(files, skeleton, ["train"], began_in_0_2, bool(plan.teacher)).values()), skeleton
+    )
     val_files = val_files or {name: labels for name, labels in files.items() if has_official_split(labels)}
     validation = usable_animals(val_files, skeleton, ["val", "test"])
     plan = settle(plan, training, start_card)
@@ -155,15 +148,15 @@ def _prepare(plan: Recipe, files: dict[str, Labels], val_files: dict[str, Labels
 def _train(run: _Run, folder: RunFolder, processes: Processes, device: str) -> Card:
     plan, card, start, training, validation, background = run
     processes.seed(plan.seed)
-    net, images = _working_network(card), ImageStore(training, background.empty_images if plan.finder else ())
+    net, images = _working_network(card), ImageStore(training, background.empty_images)
     if start:
-        kept = continue_from(net, card.skeleton, start)
+        kept = continue_from(net, card, start)
         log.info("Keeping from %s: %s", plan.start, ", ".join(kept) or "its backbone")
     elif plan.pretrained:
         load_backbone(net.get_submodule("backbone"), plan.pretrained)
     watched = next(iter(validation.values()), training.select(slice(0)))
     teacher = find_model(plan.teacher) if plan.teacher else None
-    task = PoseTask(net, card, plan, training, images, watched, teacher, background.other_animals)
+    task = PoseTask(net, card, plan, training, images, watched, teacher, background)
     folder.claim(plan, training, processes.count, write=processes.is_main)
 
     if plan.finder:
@@ -215,7 +208,7 @@ def _train_finder(
         load_backbone(net.backbone, str(ARCHITECTURES["resnet-18"].pretrained))
     if empty := len(run.background.empty_images):
         log.info("Frames without an animal, which the finder learns as empty: %d", empty)
-    task = FinderTask(net, plan, run.training, images, run.background)
+    task = FinderTask(net, plan, run.training.select(usable(run.training)), images, run.background)
     short = Recipe(epochs=plan.epochs, minutes=plan.minutes * FINDER_SHARE, seed=plan.seed)
     fit(task, short, folder.path / FINDER_CHECKPOINT, processes, "finder")
     if processes.is_main:

@@ -1,6 +1,7 @@
 """Random changes to where a crop is cut: zoom, shift, turn, mirror and half-body."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.crops import Preprocessing, crop_transforms
@@ -41,9 +42,9 @@ def half_body_boxes(
     return boxes
 
 
-def background_box(animals: np.ndarray, size: tuple[int, int], rng: np.random.Generator) -> np.ndarray | None:
+def background_box(animals: np.ndarray, size: ArrayLike, rng: np.random.Generator) -> np.ndarray | None:
     """A square in an image of `size` (width, height) that touches none of the (N, 4) boxes, if one is found."""
-    sides = min(size) * rng.uniform(0.1, 0.7, (32, 1))
+    sides = np.min(size) * rng.uniform(0.1, 0.7, (32, 1))
     corners = rng.random((32, 2)) * (np.array(size) - sides)
     apart = (corners[:, None] >= animals[:, 2:]) | ((corners + sides)[:, None] <= animals[:, :2])
     free = np.flatnonzero(apart.any(-1).all(-1) & (sides[:, 0] >= SMALLEST_BACKGROUND))

@@ -16,6 +16,7 @@ from alula.runtime.card import Card
 from alula.runtime.importing.foreign import ANIMAL_KINGDOM, animal_kingdom_skeleton
 from alula.training.recipe import Recipe
 
+_NEIGHBOURS = 0.2
 _TRANSFORMER_RATES = {"rate": 1e-3, "backbone_factor": 0.15, "layer_decay": 0.85, "clip": 3.0}
 
 
@@ -75,7 +76,14 @@ def settle(recipe: Recipe, labels: Labels, start: Card | None) -> Recipe:
     recipe.preprocessing = recipe.preprocessing or _choose_crop(architecture, labels, start)
     if recipe.finder is None:
         recipe.finder = skeleton.category not in DEFAULT_ANIMALS
+    can_learn_extent = recipe.loss == "softmax" and not architecture.hierarchical
+    if recipe.extent and not can_learn_extent:
+        raise AlulaError("`extent` needs the softmax loss, and a network that is not hierarchical")
+    if recipe.extent is None:
+        recipe.extent = can_learn_extent
     augmentation = recipe.augmentation
+    if augmentation.neighbours is None:
+        augmentation.neighbours = _NEIGHBOURS if recipe.extent and np.bincount(labels.image_index).max() > 1 else 0.0
     if augmentation.flip is None:
         augmentation.flip = can_mirror(skeleton)
     if augmentation.spin is None and "rotation" not in augmentation.model_fields_set:

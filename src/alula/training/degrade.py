@@ -14,8 +14,13 @@ from torch.nn import functional as F
 from alula.training.recipe import Augmentation
 
 
-def degrade(images: Tensor, settings: Augmentation, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """A changed copy of the images, and an (N, H, W) mask of the pixels that were covered up."""
+def degrade(
+    images: Tensor, settings: Augmentation, rng: np.random.Generator, animal: float | None = None
+) -> tuple[Tensor, Tensor]:
+    """A changed copy of the images, and an (N, H, W) mask of the pixels that were covered up.
+
+    Blur suits an `animal` of so many pixels: by default one that fills the image.
+    """
     images = _recolour(images, settings.colour) if settings.colour else images.clone()
     covered = torch.zeros_like(images[:, 0], dtype=torch.bool)
     if rows := _some(len(images), settings.occlusion, rng):
@@ -25,7 +30,7 @@ def degrade(images: Tensor, settings: Augmentation, rng: np.random.Generator) ->
         images[rows] = torch.where(covered[rows, None], filler, images[rows])
     for change in _FIELD_CONDITIONS:
         if rows := _some(len(images), settings.field, rng):
-            images[rows] = change(images[rows], rng)
+            images[rows] = change(images[rows], animal or max(images.shape[2:]), rng)
     if rows := _some(len(images), settings.occlusion / 2, rng):
         beyond = _beyond_an_edge(images[rows], rng)
         covered[rows] |= beyond
@@ -70,40 +75,46 @@ def _beyond_an_edge(images: Tensor, rng: np.random.Generator) -> Tensor:
     return (axis > _uniform(images, 0.05, 0.4)).expand(-1, 1, *images.shape[2:])[:, 0]
 
 
-def _small(images: Tensor, rng: np.random.Generator) -> Tensor:
-    factor = 40 * 3 ** rng.random() / max(images.shape[2:])
+def _small(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
+    factor = 28 * 4 ** rng.random() / animal
     small = F.interpolate(images, scale_factor=min(factor, 1), mode="bilinear", antialias=True)
     return F.interpolate(small, images.shape[2:], mode="bilinear")
 
 
-def _moving(images: Tensor, rng: np.random.Generator) -> Tensor:
-    length, angle = rng.uniform(0.015, 0.09) * max(images.shape[2:]), rng.uniform(0, math.pi)
+def _moving(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
+    length, angle = rng.uniform(0.015, 0.09) * animal, rng.uniform(0, math.pi)
     steps = np.linspace(-length / 2, length / 2, int(length / 2) + 2)
     shifts = [(round(step * math.sin(angle)), round(step * math.cos(angle))) for step in steps]
     return torch.stack([images.roll(shift, (2, 3)) for shift in shifts]).mean(0)
 
 
-def _noisy(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _noisy(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
     step = int(rng.integers(1, 3))
     grain = torch.randn_like(images[..., ::step, ::step])
     return images + F.interpolate(grain, images.shape[2:]) * _uniform(images, 3, 25)
 
 
-def _grey(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _grey(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
     mix = _uniform(images, 0.1, 1, channels=3)  # infrared cameras weigh colours differently from the eye
     return (images * mix / mix.sum(1, keepdim=True)).sum(1, keepdim=True)
 
 
-def _backlit(images: Tensor, rng: np.random.Generator) -> Tensor:
+def _backlit(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
     x, y = _coordinates(images)
     shade = 1 - _uniform(images, 0, 0.8) * torch.exp(-(x**2 + y**2) / 0.1)
     return 255 * (images.clamp(0, 255) / 255) ** _uniform(images, 1, 2.5) * shade + _uniform(images, 0, 40)
 
 
-_FIELD_CONDITIONS: tuple[Callable[[Tensor, np.random.Generator], Tensor], ...] = (
+def _dark(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
+    dim = 255 * (images.clamp(0, 255) / 255) ** _uniform(images, 1, 1.8) * _uniform(images, -2.2, -0.6).exp()
+    return (dim + torch.randn_like(dim) * _uniform(images, 0, 2)).round()
+
+
+_FIELD_CONDITIONS: tuple[Callable[[Tensor, float, np.random.Generator], Tensor], ...] = (
     _backlit,
     _grey,
     _moving,
     _small,
     _noisy,
+    _dark,
 )

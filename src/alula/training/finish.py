@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,25 +30,30 @@ def describe(recipe: Recipe, skeleton: Skeleton, files: Sequence[str], start: Ca
     assert recipe.preprocessing is not None
     unbiased = recipe.preprocessing.alignment == "udp"
     notes = recipe.notes
-    # Cards get shared, so they name the models that a run read but not where those lay.
-    places = {
-        name: Path(place).name
-        for name in ("start", "teacher", "skeleton", "pretrained")
-        if (place := getattr(recipe, name)) and Path(place).exists()
-    }
     return Card(
         architecture=recipe.architecture,
         options=recipe.options,
         skeleton=skeleton,
         preprocessing=recipe.preprocessing,
         decoder="softmax" if recipe.loss == "softmax" else "dark" if unbiased else "quarter",
+        extent=bool(recipe.extent),
         flip_test=recipe.flip_test,
         description=notes.description,
         data=notes.data or [*files, *(start.data if start else [])],
         licence=notes.licence or (start.licence if start else ""),
         known_failures=list(notes.known_failures),
-        recipe=recipe.model_dump(mode="json", exclude={"notes"}) | places,
+        recipe=shared_recipe(recipe),
     )
+
+
+def shared_recipe(recipe: Recipe) -> dict[str, Any]:
+    """Cards get shared, so they name the models that a run read but not where those lay."""
+    places = {
+        name: Path(place).name
+        for name in ("start", "teacher", "skeleton", "pretrained")
+        if (place := getattr(recipe, name)) and Path(place).exists()
+    }
+    return recipe.model_dump(mode="json", exclude={"notes"}) | places
 
 
 def learn_prior(labels: Labels) -> Skeleton:

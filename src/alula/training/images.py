@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from alula.core.labels import Labels
+from alula.core.labels import Labels, stated_sizes
 from alula.media.sources import is_frame, load_images
 
 MEMORY_BYTES = 4_000_000_000
@@ -15,7 +15,7 @@ class ImageStore:
     """Decoded images, kept while memory allows. Past that, photos are read again and video frames kept as PNG."""
 
     def __init__(self, labels: Labels, empty_images: Iterable[int] = ()) -> None:
-        self._refs = labels.images
+        self._refs, self._sizes = labels.images, stated_sizes(labels.images)
         self._kept: dict[int, np.ndarray] = {}
         self._bytes = 0
         frames = [
@@ -33,6 +33,12 @@ class ImageStore:
             if self._bytes < MEMORY_BYTES:
                 self._keep(index, image)
         return image if image.ndim == 3 else np.asarray(cv2.imdecode(image, cv2.IMREAD_UNCHANGED))
+
+    def sizes(self, indices: np.ndarray) -> np.ndarray:
+        """(N, 2) widths and heights. An image is read only if its labels state none."""
+        for index in np.unique(indices[np.isnan(self._sizes[indices]).any(-1)]):
+            self._sizes[index] = self[index].shape[1::-1]
+        return np.asarray(self._sizes[indices])
 
     def _keep(self, index: int, image: np.ndarray) -> None:
         self._kept[index] = image

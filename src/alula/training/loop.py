@@ -57,7 +57,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, processes: Processes, titl
     device = processes.device
     task.module.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     task.prepare(device)
-    autocast = torch.autocast(device.type, torch.bfloat16, enabled=_has_bf16(device), cache_enabled=False)
+    autocast = torch.autocast(device.type, torch.bfloat16, enabled=has_bf16(device), cache_enabled=False)
     with autocast:
         forward = _fastest_forward(task, recipe, processes)
     optimiser = make_optimiser(task.module, recipe.optimiser)
@@ -70,6 +70,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, processes: Processes, titl
         return processes.mean(position.seconds / (60 * recipe.minutes))  # so that all stop at the same step
 
     losses: list[Tensor] = []
+    first_step = position.step
     began, saved, done = time.monotonic() - position.seconds, position.seconds, progress()
     with Progress(processes.is_main) as bar, closing(_batches(task, recipe, position.step, processes)) as batches:
         bar.update(title, done, 1)
@@ -88,6 +89,8 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, processes: Processes, titl
             optimiser.step()
             optimiser.zero_grad()
             losses.append(loss.detach())
+            if recipe.compile and position.step == first_step:  # compiling would use up the warm-up
+                began = time.monotonic() - position.seconds
             position.step, position.seconds = position.step + 1, time.monotonic() - began
             before, done = done, min(progress(), 1)
             bar.update(title, done, 1)
@@ -110,7 +113,7 @@ def fit(task: Task, recipe: Recipe, checkpoint: Path, processes: Processes, titl
     return position
 
 
-def _has_bf16(device: torch.device) -> bool:
+def has_bf16(device: torch.device) -> bool:
     """Only in hardware: emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

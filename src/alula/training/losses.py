@@ -7,9 +7,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from alula.nn.decoding import presence_logits
+from alula.nn.extent import animal_logits, edge_profiles
 from alula.training.targets import gaussians
 
 PRESENCE_WEIGHT = 1.0
+EXTENT_WEIGHT = 0.3
 
 
 @dataclass
@@ -52,6 +54,20 @@ def softmax_loss(
     place = -(targets.flatten(2) * maps.flatten(2).log_softmax(-1)).sum(-1)
     presence = F.binary_cross_entropy_with_logits(presence_logits(maps), in_sight * ~truth.removed, reduction="none")
     return _mean(place, weights) + PRESENCE_WEIGHT * _mean(presence, known | truth.removed)
+
+
+def extent_loss(maps: Tensor, corners: Tensor, has_animal: Tensor, sigma: float) -> Tensor:
+    """Cross-entropy for each edge of the box with (N, 2, 2) `corners` in cells, and for whether an animal is there.
+
+    An edge that lies past the crop is taught at the crop's own edge.
+    """
+    edges = []
+    for profiles, places in zip(edge_profiles(maps), corners.unbind(-1), strict=True):
+        cells = torch.arange(profiles.shape[-1], device=maps.device)
+        targets = (-0.5 * ((cells - places.clamp(0, len(cells) - 1)[..., None]) / sigma) ** 2).softmax(-1)
+        edges.append(-(targets * (profiles + 1e-12).log()).sum(-1))
+    presence = F.binary_cross_entropy_with_logits(animal_logits(maps), has_animal.float())
+    return EXTENT_WEIGHT * _mean(torch.cat(edges, 1).mean(1), has_animal) + PRESENCE_WEIGHT * presence
 
 
 def _normalised(maps: Tensor) -> Tensor:

@@ -5,10 +5,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
-from alula.core.boxes import box_centres, box_sizes
-from alula.core.crops import cell_geometry, crop_transforms, cut_crop, to_crop, to_image
+from alula.core.crops import cell_geometry, crop_transforms, cut_crop, to_image
 from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.core.poses import Visibility
@@ -18,15 +16,16 @@ from alula.nn.graph import HeatmapGraph
 from alula.runtime.card import Card, read_card
 from alula.runtime.pytorch.graphs import pose_graph
 from alula.runtime.pytorch.weights import load_network
-from alula.training.augment import background_box, half_body_boxes, random_transforms
 from alula.training.degrade import degrade
 from alula.training.images import ImageStore
 from alula.training.loop import Batch, Forward, Task
-from alula.training.losses import Truth, gaussian_loss, softmax_loss, squared_error
-from alula.training.order import Order
+from alula.training.losses import Truth, extent_loss, gaussian_loss, softmax_loss, squared_error
 from alula.training.outputs import Outputs
+from alula.training.painting import Painter, Pictures, choose_painter
+from alula.training.pasting import OWN_LAYER
+from alula.training.pose_samples import PoseSamples, resized
 from alula.training.recipe import Recipe
-from alula.training.samples import boxes_by_image
+from alula.training.sources import Background
 from alula.training.targets import gaussians, part_bones, part_maps
 
 WATCHED = 128  # validation animals scored during the run; all are scored at its end
@@ -42,78 +41,65 @@ class PoseTask(Task):
         images: ImageStore,
         validation: Labels,
         teacher: Path | None,
-        other_animals: Labels | None = None,
+        background: Background | None = None,
     ) -> None:
-        self.module = Outputs(net, card.preprocessing)
-        self.count, self.input_size = len(labels), (card.preprocessing.height, card.preprocessing.width)
-        self._net, self._card, self._recipe, self._labels, self._images = net, card, recipe, labels, images
-        self._order = Order(np.asarray(labels.label_file), recipe.shares, recipe.seed)
-        self._occupied = boxes_by_image(labels, other_animals)
-        self._flip_order = card.skeleton.flip_order
-        self._upper = np.isin(card.skeleton.names, card.skeleton.upper)
+        self._net, self._card, self._recipe, self._spec = net, card, recipe, card.preprocessing
+        self.module = Outputs(net, self._spec)
+        self.count, self.input_size = len(labels), (self._spec.height, self._spec.width)
+        self._pictures = Pictures(labels, images)
+        self._samples = PoseSamples(labels, self._pictures, background, recipe, self._spec)
+        self._painter = Painter(self._pictures)
         self._watched = validation.select(np.random.default_rng(0).permutation(len(validation))[:WATCHED])
         self._watched_images = ImageStore(self._watched)
         self.scored_on = f"{count_labels(self._watched).points:,} points" if len(self._watched) else ""
-        self._cut = card.preprocessing
         self._teacher: HeatmapGraph | None = None
         if teacher:
             self._learn_from(teacher)
 
     def _learn_from(self, folder: Path) -> None:
-        card, own = read_card(folder), self._card.preprocessing
-        # Crops are cut at the teacher's size, and resized for the student.
-        self._cut = card.preprocessing.model_copy(update={"padding": own.padding})
+        card = read_card(folder)
+        self._teacher_spec = spec = card.preprocessing
         if card.skeleton.names != self._card.skeleton.names or {card.decoder, self._card.decoder} != {"softmax"}:
             raise AlulaError(f"{folder}: a teacher needs the student's keypoints, and both need the softmax loss")
-        if own.width * self._cut.height != own.height * self._cut.width:
+        if self._spec.width * spec.height != self._spec.height * spec.width:
             raise AlulaError(f"{folder}: a teacher's crops must have the shape of the student's")
-        self._teacher = HeatmapGraph(load_network(folder), self._cut).requires_grad_(False)
+        self._teacher = HeatmapGraph(load_network(folder), spec).requires_grad_(False)
 
     def prepare(self, device: torch.device) -> None:
+        self._painter = choose_painter(self._pictures, self._samples.pictures_used, device, self._recipe.compile)
         if self._teacher is not None:
             self._teacher.to(device)
             if self._recipe.compile:
                 self._teacher.compile()
 
     def batch(self, start: int, count: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-        labels, settings = self._labels, self._recipe.augmentation
-        rows = self._order.rows(start, count)
-        images = [self._images[index] for index in labels.image_index[rows]]
-        keypoints, visibility, boxes = labels.keypoints[rows], labels.visibility[rows], labels.boxes[rows]
-        framed = half_body_boxes(boxes, keypoints, self._upper, settings.half_body, rng)
-        transforms, mirrored = random_transforms(framed, self._cut, settings, rng)
-        empty = np.zeros(count, bool)
-        for index in np.flatnonzero(rng.random(count) < settings.empty):
-            animals = self._occupied[labels.image_index[rows[index]]]
-            if (box := background_box(animals, images[index].shape[1::-1], rng)) is not None:
-                transforms[index] = crop_transforms(box[None], self._cut.model_copy(update={"padding": 1.0}))[0]
-                keypoints[index], empty[index] = np.nan, True
-        for array in (keypoints, visibility):
-            array[mirrored] = array[mirrored][:, self._flip_order]
-        steps = np.sqrt(np.abs(np.linalg.det(transforms[:, :, :2])))
-        return {
-            "crops": np.stack([cut_crop(*job, self._cut) for job in zip(images, transforms, strict=True)]),
-            "points": to_crop(keypoints, transforms).astype(np.float32),
-            "visibility": visibility,
-            "empty": empty,
-            "centre": to_crop(box_centres(boxes)[:, None], transforms).astype(np.float32),
-            "side": (box_sizes(boxes).max(-1) / steps).astype(np.float32),
-        }
+        alone, layers, truth = self._samples.draw(start, count, rng)
+        batch = truth | self._painter.sketch("crops", layers, self._spec)
+        if self._teacher is not None:
+            batch |= self._painter.sketch("clean", resized(alone, self._spec, self._teacher_spec), self._teacher_spec)
+        return batch
 
     def loss(self, forward: Forward, batch: Batch, rng: np.random.Generator) -> Tensor:
-        images = batch["crops"].permute(0, 3, 1, 2).float()
-        if images.shape[2:] != self.input_size:
-            images = F.interpolate(images, self.input_size, mode="bilinear", antialias=True)
+        images, top = self._painter.paint("crops", batch, self._spec)
         images, covered = degrade(images, self._recipe.augmentation, rng)
         outputs = {name: maps.float() for name, maps in forward(images).items()}
-        # The teacher sees the clean crop, so the student learns to see through the damage.
-        lesson = None if self._teacher is None else self._teacher(batch["crops"])
+        count, lesson = len(self._card.skeleton), self._lesson(batch)
         with torch.autocast(images.device.type, enabled=False):
-            truth = self._truth(batch, covered, outputs["heatmaps"])
-            losses = [
-                self._joint_loss(outputs[name], truth, lesson) for name in ("heatmaps", "joints") if name in outputs
-            ]
+            maps = outputs["heatmaps"]
+            truth = self._truth(batch, covered | (top > OWN_LAYER), maps)
+            levels = [outputs[name][:, :count] for name in ("heatmaps", "joints") if name in outputs]
+            losses = [self._joint_loss(level, truth, lesson) for level in levels]
+            if self._card.extent:
+                corners = self._cells(batch["box"].view(-1, 2, 2), maps)
+                losses.append(extent_loss(maps[:, count:], corners, ~batch["empty"], self._recipe.sigma))
             return torch.stack([*losses, *self._structure_losses(outputs, truth, batch)]).sum()
+
+    def _lesson(self, batch: Batch) -> Tensor | None:
+        """The teacher sees the clean crop, so the student learns to see through damage and past neighbours."""
+        if self._teacher is None:
+            return None
+        clean, _ = self._painter.paint("clean", batch, self._teacher_spec)
+        return self._teacher(clean.permute(0, 2, 3, 1))[:, : len(self._card.skeleton)]
 
     def _joint_loss(self, maps: Tensor, truth: Truth, lesson: Tensor | None) -> Tensor:
         recipe = self._recipe
@@ -126,19 +112,20 @@ class PoseTask(Task):
         if "body" not in outputs:
             return []
         body, parts = outputs["body"], outputs["parts"]
-        sigma = batch["side"][:, None, None] * body.shape[3] / self._cut.width / 6
+        low, high = batch["box"][:, None].chunk(2, -1)
+        sigma = (high - low).amax(-1, keepdim=True) * body.shape[3] / self._spec.width / 6
         return [
-            squared_error(body, gaussians(self._cells(batch["centre"], body), sigma, body), ~batch["empty"][:, None]),
+            squared_error(body, gaussians(self._cells((low + high) / 2, body), sigma, body), ~batch["empty"][:, None]),
             squared_error(parts, *part_maps(truth.points, truth.placed, part_bones(self._card.skeleton), parts)),
         ]
 
     def _cells(self, points: Tensor, maps: Tensor) -> Tensor:
-        stride, offset = cell_geometry(self._cut, maps.shape[3], maps.shape[2])
+        stride, offset = cell_geometry(self._spec, maps.shape[3], maps.shape[2])
         return torch.stack([(points[..., axis] - offset[axis]) / stride[axis] for axis in (0, 1)], -1)
 
     def _truth(self, batch: Batch, covered: Tensor, maps: Tensor) -> Truth:
         labelled, points = batch["points"].isfinite().all(-1), batch["points"].nan_to_num()
-        x, y = (points[..., 0] + 0.5) / self._cut.width, (points[..., 1] + 0.5) / self._cut.height
+        x, y = (points[..., 0] + 0.5) / self._spec.width, (points[..., 1] + 0.5) / self._spec.height
         placed = labelled & (x > 0) & (x < 1) & (y > 0) & (y < 1)
         height, width = covered.shape[1:]
         pixels = ((y * height).long() * width + (x * width).long()) * placed

@@ -7,9 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from alula.core.errors import AlulaError
-from alula.core.skeleton import Skeleton
 from alula.nn.vit import ViT
-from alula.runtime.card import WEIGHTS, read_card
+from alula.runtime.card import EDGES, WEIGHTS, Card, read_card
 from alula.runtime.hub import HUB_WEIGHTS, fetch
 from alula.runtime.importing.vit import vit_tensors
 from alula.runtime.pytorch.weights import read_tensors
@@ -26,20 +25,23 @@ def load_backbone(backbone: nn.Module, source: str) -> None:
     backbone.load_state_dict({name: tensors[name] for name in wanted})
 
 
-def continue_from(net: nn.Module, skeleton: Skeleton, folder: Path) -> list[str]:
+def continue_from(net: nn.Module, card: Card, folder: Path) -> list[str]:
     """Copy a model's weights into `net`. Returns the keypoints whose names match, which keep what was learned."""
-    old, tensors = read_card(folder).skeleton, read_tensors(folder / WEIGHTS)
-    order = torch.from_numpy(old.indices(skeleton.names))
-    for name, fresh in net.state_dict().items():
+    old, wanted = read_card(folder), net.state_dict()
+    # A network with fewer blocks starts from the ones that it keeps.
+    tensors = {name: tensor for name, tensor in read_tensors(folder / WEIGHTS).items() if name in wanted}
+    edges = range(len(old.skeleton), old.maps) if old.extent else [-1] * EDGES
+    order = torch.tensor([*old.skeleton.indices(card.skeleton.names), *edges][: card.maps])
+    for name, fresh in wanted.items():
         if name.startswith(("head.", "joint_head.")):
-            rows = fresh.clone().unflatten(0, (len(skeleton), -1))
-            rows[order >= 0] = tensors[name].unflatten(0, (len(old), -1))[order[order >= 0]]
+            rows = fresh.clone().unflatten(0, (card.maps, -1))
+            rows[order >= 0] = tensors[name].unflatten(0, (old.maps, -1))[order[order >= 0]]
             tensors[name] = rows.flatten(0, 1)
     try:
         net.load_state_dict(tensors)
     except RuntimeError as error:
         raise AlulaError(f"{folder}: does not fit these options and input size: {str(error)[:300]}") from error
-    return [name for name, index in zip(skeleton.names, order, strict=True) if index >= 0]
+    return [name for name, index in zip(card.skeleton.names, order, strict=False) if index >= 0]
 
 
 def _as_vit(stored: dict[str, Tensor], grid: tuple[int, int]) -> dict[str, Tensor]:

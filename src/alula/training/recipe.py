@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from alula.core.arguments import as_path
 from alula.core.crops import Preprocessing
 from alula.core.errors import AlulaError
 from alula.core.settings import read_settings, validate
@@ -32,8 +33,9 @@ class Augmentation(_Section):
     shift_chance: Share = 1.0
     half_body: Share = 0.0
     colour: Share = 0.5  # the strength of changes in brightness, contrast and tint
-    field: Share = 0.03  # the chance of each of: small, blurred, noisy, grey, backlit
+    field: Share = 0.03  # the chance of each of: small, blurred, noisy, grey, backlit, dark
     occlusion: Share = 0.1  # the chance of being partly covered, and half that of being cut off
+    neighbours: Share | None = None  # the chance of other animals being pasted in; None: if the labels show groups
     empty: Share = 0.04  # the share of crops that show only background
 
 
@@ -61,6 +63,7 @@ class Notes(_Section):
 class Recipe(_Section):
     """The defaults suit a few dozen to a few thousand frames of a user's own animal, on a laptop."""
 
+    task: Literal["pose", "detector"] = "pose"  # a detector learns from boxes, and finds animals in any scene
     architecture: str = "gated-resnet-18"
     options: dict[str, Any] = {}
     pretrained: str | None = "auto"  # the backbone's start: a hub id, a folder, or None for random weights
@@ -70,6 +73,7 @@ class Recipe(_Section):
     skeleton: str | None = None
     preprocessing: Preprocessing | None = None
     loss: Literal["softmax", "mse"] = "softmax"
+    extent: bool | None = None  # also learn the animal's box, and whether one is there; None: with the softmax loss
     sigma: PositiveFloat = 1.0  # of the target, in heatmap cells
     flip_test: bool = False
     shares: list[PositiveFloat] | None = None  # how often each label file is drawn from; None: by its size
@@ -83,6 +87,10 @@ class Recipe(_Section):
     finder: bool | None = None  # None: if the default detector has no class for the animal
     bits: Literal[8, 32] = 32
     notes: Notes = Notes()
+
+    def check_shares(self, files: int) -> None:
+        if self.shares and len(self.shares) != files:
+            raise AlulaError(f"the recipe has `shares` for {len(self.shares)} label files, but {files} were given")
 
 
 def builtin_recipes() -> list[str]:
@@ -104,6 +112,19 @@ def load_recipe(source: str | Path | None = None, overrides: Mapping[str, Any] |
             place = place[section]
         place[last] = value
     return validate(Recipe, data, source or "the settings")
+
+
+def load_plan(recipe: str | Path | None, overrides: Mapping[str, Any] | None, settings: dict[str, Any]) -> Recipe:
+    """`load_recipe` for the arguments of `alula.train`, which it checks."""
+    if not isinstance(overrides, Mapping | None) or not all(isinstance(name, str) for name in overrides or {}):
+        raise AlulaError("`overrides` must map the names of settings to values, such as {'optimiser.rate': 3e-4}")
+    if recipe is not None:
+        as_path(recipe, "recipe")
+    given = {**settings, **(overrides or {})}
+    changes = {name: str(value) if isinstance(value, Path) else value for name, value in given.items()}
+    if "minutes" in changes and changes.setdefault("epochs", None):
+        raise AlulaError("give either epochs or minutes, not both")
+    return load_recipe(recipe, changes)
 
 
 def parse_overrides(assignments: Iterable[str]) -> dict[str, Any]:

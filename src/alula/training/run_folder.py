@@ -13,7 +13,7 @@ from alula.core.ownership import OutputFolder
 from alula.core.settings import read_settings
 from alula.core.skeleton import CARD
 from alula.nn.finder import Finder
-from alula.runtime.card import FINDER, FINDER_GRAPH, GRAPH, WEIGHTS, read_card
+from alula.runtime.card import DETECTOR_CARD, FINDER, FINDER_GRAPH, GRAPH, WEIGHTS, read_card
 from alula.runtime.pytorch.weights import load_weights
 from alula.training.checkpoint import is_checkpoint
 from alula.training.recipe import Recipe
@@ -22,7 +22,7 @@ RECORD, CHECKPOINT, FINDER_CHECKPOINT = "unfinished.json", "checkpoint.safetenso
 HISTORY, CURVES, WORST = "history.json", "curves.png", "worst.jpg"
 RECORD_VERSION = 2  # the records of 0.2.0 state none
 
-_RESULTS = (WEIGHTS, GRAPH, CARD, FINDER, FINDER_GRAPH, HISTORY, CURVES, WORST)
+_RESULTS = (WEIGHTS, GRAPH, CARD, DETECTOR_CARD, FINDER, FINDER_GRAPH, HISTORY, CURVES, WORST)
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.files = path, OutputFolder(path)
         self._earlier = _read_record(path / RECORD)
-        if (path / CARD).exists() and not self._earlier:
+        if any((path / name).exists() for name in (CARD, DETECTOR_CARD)) and not self._earlier:
             raise AlulaError(f"{path}: already holds a model. Choose another folder, or delete this one")
         self._checkpoints = [
             name for name in (CHECKPOINT, FINDER_CHECKPOINT) if self._earlier and is_checkpoint(path / name)
@@ -52,7 +52,9 @@ class RunFolder:
         digest = hashlib.sha256(training.keypoints.tobytes() + training.visibility.tobytes()).hexdigest()
         record = {**plan.model_dump(mode="json"), "labels": digest, "processes": processes}
         if self._checkpoints:
-            if changed := [name for name in record if self._earlier.get(name, record[name]) != record[name]]:
+            # Settings that Alula has gained since the run began are no change.
+            earlier = record | self._earlier | {"augmentation": record["augmentation"] | self._earlier["augmentation"]}
+            if changed := [name for name in record if earlier[name] != record[name]]:
                 raise AlulaError(
                     f"{self.path}: holds an unfinished run with other {', '.join(changed)}. "
                     "Repeat its command to resume it, or choose another folder"

@@ -7,21 +7,24 @@ from pathlib import Path
 import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes, boxes_from
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef, Labels, outline_column
 from alula.core.skeleton import Skeleton
 from alula.formats.grouping import concatenate
 
 HELD_OUT = 0.1
 
 
-def usable(labels: Labels) -> np.ndarray:
-    """(N,) which animals have a keypoint to learn from."""
-    return np.isfinite(labels.keypoints).all(-1).any(1) & labels.is_one_animal()
+def usable(labels: Labels, boxes_suffice: bool = False) -> np.ndarray:
+    """(N,) which animals have a keypoint to learn from. A teacher needs only a box."""
+    return (labels.placed.any(1) | (boxes_suffice & np.isfinite(labels.boxes).all(1))) & labels.is_one_animal()
 
 
 def join(files: Sequence[Labels], skeleton: Skeleton) -> Labels:
     """All files as one, matched by name. `label_file` tells where each animal came from."""
-    joined = concatenate([labels.renamed(skeleton) for labels in files], Path("the labels"))
+    # A column that any file lacks would be dropped from all.
+    outlines = [outline_column([()] * len(each)) if each.outline is None else each.outline for each in files]
+    whole = [replace(each, outline=own, iscrowd=each.is_crowd()) for each, own in zip(files, outlines, strict=True)]
+    joined = concatenate([labels.renamed(skeleton) for labels in whole], Path("the labels"))
     joined.label_file = np.repeat(np.arange(len(files)), [len(labels) for labels in files])
     return joined
 

@@ -31,13 +31,15 @@ class Background:
     other_animals: Labels  # with a box and no usable keypoint, such as a crowd: neither a target nor background
 
 
-def read_files(sources: Sequence[LabelSource]) -> dict[str, Labels]:
+def read_files(sources: Sequence[LabelSource], boxes_suffice: bool = False) -> dict[str, Labels]:
     """Checked labels, by a name that shows no more of the user's folders than it must."""
     files = {}
     for index, source in enumerate(sources):
         labels = source if isinstance(source, Labels) else load_labels(source)
         name = "labels" if isinstance(source, Labels) else Path(source).resolve().name
         problems = check_labels(labels)
+        if boxes_suffice and np.isfinite(labels.boxes).any():
+            problems = [problem for problem in problems if problem.kind != "empty"]
         for problem in problems:
             log.log(logging.DEBUG if problem.fatal else logging.WARNING, "%s: %s", name, problem.message)
         if fatal := [problem.message for problem in problems if problem.fatal]:
@@ -51,7 +53,11 @@ def has_official_split(labels: Labels) -> bool:
 
 
 def usable_animals(
-    files: dict[str, Labels], skeleton: Skeleton, splits: Sequence[str], keep_guesses: bool = False
+    files: dict[str, Labels],
+    skeleton: Skeleton,
+    splits: Sequence[str],
+    keep_guesses: bool = False,
+    boxes_suffice: bool = False,
 ) -> dict[str, Labels]:
     """Each file's animals that have labels, in the skeleton's order, from the first of the `splits` that it has."""
     chosen = {}
@@ -59,7 +65,7 @@ def usable_animals(
         if labels.split is not None:
             labels = labels.select(first_split(labels, *splits))
         labels = (labels if keep_guesses else without_guesses(labels)).renamed(skeleton)
-        chosen[name] = labels.select(usable(labels))
+        chosen[name] = labels.select(usable(labels, boxes_suffice))
         if not len(chosen[name]):
             raise AlulaError(
                 f"{name}: has nothing to {splits[0]} on with any of these keypoints: {', '.join(skeleton.names)}"

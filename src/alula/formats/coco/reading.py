@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from alula.core.errors import AlulaError
-from alula.core.labels import ImageRef, Labels
+from alula.core.labels import ImageRef, Labels, outline_column
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton, skeleton_for
 from alula.formats.assemble import BOX_SKELETON, assemble, blank_array, unnamed_skeleton
@@ -54,6 +54,8 @@ def load_coco(file: LabelFile) -> Labels:
         columns["crowd_index"] = _column(data["images"], "crowdIndex", np.nan)[index]
         if all("num_keypoints" in animal for animal in animals):  # CrowdPose's own count, which its scoring obeys
             columns["num_keypoints"] = _column(animals, "num_keypoints", 0)
+    if any(outlines := [_read_outline(animal.get("segmentation")) for animal in animals]):
+        columns["outline"] = outline_column(outlines)
     if len(categories) > 1:
         columns["category"] = np.array([categories.get(a["category_id"], {}).get("name", "animal") for a in animals])
     labels = assemble(skeleton, images, index, triples[..., :2], visibility, read_boxes(animals), confidence, **columns)
@@ -64,6 +66,15 @@ def _column(records: list[Record], key: str, default: Any) -> np.ndarray:
     """A field of each record, of the same type as its default."""
     kind = identifier if isinstance(default, int) else type(default)
     return np.array([default if record.get(key) is None else kind(record[key]) for record in records])
+
+
+def _read_outline(segmentation: Any) -> tuple[np.ndarray, ...]:
+    """Its polygons of three points or more. A run-length mask, which COCO has for crowds, gives none."""
+    polygons = segmentation if isinstance(segmentation, list) else []
+    flat = (np.array(each, float) for each in polygons if isinstance(each, list))
+    return tuple(
+        each.reshape(-1, 2) for each in flat if each.size >= 6 and each.size % 2 == 0 and np.isfinite(each).all()
+    )
 
 
 def _read_skeleton(categories: list[Record], path: Path) -> Skeleton:

@@ -73,6 +73,8 @@ def _annotations(labels: Labels, ids: list[int]) -> list[Record]:
         | {key: value for key, value in zip(columns, values, strict=True) if value == value}  # not NaN
         for position, *values in zip(labels.image_index, *(c.tolist() for c in columns.values()), strict=True)
     ]
+    for record, outline in zip(records, () if labels.outline is None else labels.outline, strict=False):
+        record["segmentation"] = [polygon.ravel().tolist() for polygon in outline]
     if not _zero_is_hidden(labels):
         for row, keypoint in np.argwhere(labels.visibility == Visibility.HIDDEN).tolist():
             records[row].setdefault("hidden_keypoints", []).append(keypoint)

@@ -10,10 +10,11 @@ import onnx
 import torch
 from torch import nn
 
+from alula.nn.detector import SceneDetector, SceneDetectorGraph
 from alula.nn.finder import Finder, FinderGraph
-from alula.nn.graph import PortableGraph
+from alula.nn.graph import Decoder, PortableGraph
 from alula.runtime.card import Card
-from alula.runtime.graph_file import BOXES, CONFIDENCE, CROPS, HEATMAPS, IMAGE, KEYPOINTS, SCORES, UNMIRRORED
+from alula.runtime.graph_file import BOXES, CROPS, HEATMAPS, IMAGE, SCORES, UNMIRRORED, decoded_outputs
 
 OPSET = 20
 _AXES = ("animals", "height", "width")
@@ -23,12 +24,16 @@ _ONE_AT_A_TIME = threading.Lock()  # the exporter and the warning filters are bo
 
 def trace_pose(net: nn.Module, card: Card) -> onnx.ModelProto:
     spec = card.preprocessing
-    graph = PortableGraph(net, spec, card.decoder, card.skeleton.flip_order.tolist())
-    return trace(graph, net, CROPS, (-1, spec.height, spec.width), [KEYPOINTS, CONFIDENCE, HEATMAPS, UNMIRRORED])
+    graph = PortableGraph(net, Decoder(spec, card.decoder, card.extent), card.flip_order)
+    return trace(graph, net, CROPS, (-1, spec.height, spec.width), [*decoded_outputs(card), HEATMAPS, UNMIRRORED])
 
 
 def trace_finder(net: Finder) -> onnx.ModelProto:
     return trace(FinderGraph(net), net, IMAGE, (1, -1, -1), [BOXES, SCORES])
+
+
+def trace_detector(net: SceneDetector) -> onnx.ModelProto:
+    return trace(SceneDetectorGraph(net), net, IMAGE, (1, -1, -1), [BOXES, SCORES])
 
 
 def trace(graph: nn.Module, net: nn.Module, name: str, shape: Sequence[int], outputs: list[str]) -> onnx.ModelProto:

@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from alula.core.errors import AlulaError
 from alula.core.files import atomic_write
 from alula.nn import build
+from alula.nn.detector import SceneDetector
 from alula.nn.finder import Finder
 from alula.runtime.card import FINDER, SCALE_SUFFIX, WEIGHTS, Card, read_card, write_card
-from alula.runtime.graph_file import FLIP_ORDER, finder_graph_file, pose_graph_file
+from alula.runtime.graph_file import FLIP_ORDER, detector_graph_file, finder_graph_file, pose_graph_file
 from alula.runtime.onnx_weights import embed_weights, link_weights
-from alula.runtime.pytorch.tracing import trace_finder, trace_pose
+from alula.runtime.pytorch.tracing import trace_detector, trace_finder, trace_pose
 
 Net = TypeVar("Net", bound=nn.Module)
 
@@ -27,7 +28,7 @@ def build_network(card: Card) -> nn.Module:
     """The card's network, untrained."""
     size = (card.preprocessing.height, card.preprocessing.width)
     try:
-        return build(card.architecture, keypoints=len(card.skeleton), **{"input_size": size, **card.options})
+        return build(card.architecture, keypoints=card.maps, **{"input_size": size, **card.options})
     except TypeError as error:
         raise AlulaError(f"{card.architecture} does not take the options {card.options}: {error}") from error
 
@@ -50,11 +51,17 @@ def save_finder(net: Finder, folder: Path, bits: int = 32) -> None:
     file.write(link_weights(trace_finder(load_weights(Finder(), file.weights)), file.weights, file.stamp))
 
 
+def make_detector_graph(folder: Path) -> bytes:
+    """The ONNX graph for the weights in a detector's folder."""
+    file = detector_graph_file(folder)
+    return link_weights(trace_detector(load_weights(SceneDetector(), file.weights)), file.weights, file.stamp)
+
+
 def make_pose_graph(folder: Path) -> bytes:
     """The ONNX graph for the card and weights in a folder."""
     card = read_card(folder)
     file, bare = pose_graph_file(folder, card), trace_pose(load_network(folder), card)
-    embed_weights(bare, {FLIP_ORDER: card.skeleton.flip_order.astype(np.int64)})
+    embed_weights(bare, {FLIP_ORDER: np.array(card.flip_order, np.int64)})
     return link_weights(bare, file.weights, file.stamp)
 
 

@@ -1,0 +1,20 @@
+# Label files, in this order: field photos, web photos, CUB, portraits, renders.
+task: detector
+preprocessing: {width: 384, height: 384, padding: 1.0}
+shares: [2, 8, 3, 1.2, 0.4]
+augmentation: {rotation: 15, rotation_chance: 0.3, spin: 0.1, scale: [1, 2], colour: 0.8, field: 0.05, occlusion: 0,
+               neighbours: 0.45}
+optimiser: {rate: 1.5e-3, backbone_factor: 0.4, clip: 10, warmup: 200}
+batch: 96
+epochs: 60
+compile: true
+bits: 8
+notes:
+  data:
+    - Drones and birds, training split (Roboflow Universe, CC BY 4.0)
+    - Web photos of birds, with their own or model-labelled boxes, and ImageNet photos as backgrounds
+    - CUB-200-2011, training split (Wah et al.; labelled by crowd workers)
+    - Birds rendered by Alula
+    - Model-labelled outlines, by SAM 2.1
+  licence: Trained on CUB-200-2011 and web photos, so for non-commercial research and education only
+  description: Finds birds for every bird model
