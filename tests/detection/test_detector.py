@@ -61,7 +61,7 @@ def test_only_the_default_detector_runs_in_int8_and_it_finds_the_same_bird(other
     fast, exact = (HubDetector(DEFAULT_DETECTOR, "bird", "cpu", precision) for precision in ("auto", "f32"))
     assert (fast.precision == "int8") == has_int8() and exact.precision == "f32"
     found, expected = (each.detect(read_image(stills.with_name("00000.webp"))) for each in (fast, exact))
-    assert box_iou(*(each.boxes[[each.objectness.argmax()]] for each in (found, expected))).item() > 0.9
+    assert box_iou(*(each.boxes[[each.score.argmax()]] for each in (found, expected))).item() > 0.9
 
 
 def test_without_a_network_the_error_says_what_to_do(stills, tmp_path):

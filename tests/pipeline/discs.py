@@ -1,6 +1,6 @@
 """Coloured discs as animals, and stand-ins for the networks that find them by colour.
 
-The stand-ins see only pixels, as the real ones do, and share their weaknesses: the detector misnames what is small
+The stand-ins see only pixels, as the real ones do, and share their weaknesses: the detector misses what is small
 in its input, and the pose network takes whichever disc is nearest the middle of its crop.
 """
 
@@ -14,9 +14,11 @@ import numpy as np
 from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.skeleton import CARD, Skeleton, load_skeleton
 from alula.detection.detections import Detections
+from alula.detection.networks import Sight
 from alula.media.encoding import VideoWriter
 from alula.pipeline import cluster
 from alula.pipeline.model import Model
+from alula.runtime.estimator import Estimates
 
 HUES = (0, 30, 60, 90, 120, 150)
 COLOURS = cv2.cvtColor(np.array([[[hue, 255, 255] for hue in HUES]], np.uint8), cv2.COLOR_HSV2RGB)[0].tolist()
@@ -55,10 +57,11 @@ def _is_round(box):
 
 
 class DiscDetector:
-    threshold, precision = 0.5, "f32"
+    precision = "f32"
 
     def __init__(self, whole_frame=False):
-        self.whole_frame, self.sides, self.shapes = whole_frame, [], []
+        self.sight = Sight(0.3, 0.3 if whole_frame else 0.8, 416, 160, 640, 20, whole_frame)
+        self.score, self.sides, self.shapes = 0.95, [], []
         self.provenance = {"name": "discs", "revision": "1", "digest": "d15c", "precision": self.precision}
 
     def detect(self, image, side, min_score=0):
@@ -66,8 +69,8 @@ class DiscDetector:
         self.shapes.append(image.shape[:2])
         boxes = find_discs(image)
         apparent = box_sizes(boxes).max(1) * side / np.sqrt(image.shape[0] * image.shape[1])
-        scores = np.column_stack([apparent > 35, apparent > 20]) | self.whole_frame
-        return Detections(boxes, *(0.95 * scores).T)
+        found = Detections(boxes, self.score * ((apparent > 12) | self.sight.whole_frame))
+        return found.select(found.score >= min_score)
 
 
 class DiscEstimator:
@@ -76,15 +79,18 @@ class DiscEstimator:
 
     def __init__(self, folder, skeleton):
         self.folder, self.skeleton, self.calls = folder, skeleton, 0
-        self.sureness = 0.9
+        self.sureness, self.gives_extent = 0.9, True
         self.on_call = lambda calls: None
         angles = 2 * np.pi * np.arange(len(skeleton)) / len(skeleton)
         self._template = 0.4 * np.column_stack([np.cos(angles), np.sin(angles)])
 
     def estimate(self, image, boxes):
+        return self.locate(image, boxes)[:2]
+
+    def locate(self, image, boxes):
         self.calls += 1
         self.on_call(self.calls)
-        keypoints, confidence = [], []
+        extents, presence = [], []
         for box in boxes:
             side = 1.25 * box_sizes(box).max()
             x1, y1, x2, y2 = boxes_from(box_centres(box), side + 80).clip(0).astype(int)
@@ -92,11 +98,14 @@ class DiscEstimator:
             found = find_discs(crop) + np.array([x1, y1, x1, y1]) if crop.size else []
             # It sees a disc whose middle is in the crop, unless another hides much of it.
             found = [d for d in found if np.abs(box_centres(d - box)).max() < side / 2 and _is_round(d)]
-            best = min(found, key=lambda disc: np.hypot(*box_centres(disc - box)), default=box)
-            keypoints.append(box_centres(best) + self._template * box_sizes(best))
-            confidence.append(np.full(len(self.skeleton), self.sureness if len(found) else 0.02))
-        shape = len(boxes), len(self.skeleton)
-        return np.reshape(keypoints, (*shape, 2)), np.reshape(confidence, shape)
+            extents.append(min(found, key=lambda disc: np.hypot(*box_centres(disc - box)), default=box))
+            presence.append(self.sureness if len(found) else 0.02)
+        extents, presence = np.reshape(extents, (-1, 4)), np.array(presence)
+        keypoints = box_centres(extents)[:, None] + self._template * box_sizes(extents)[:, None]
+        confidence = np.repeat(presence[:, None], len(self.skeleton), 1)
+        if not self.gives_extent:
+            extents, presence = np.full_like(extents, np.nan), np.full_like(presence, np.nan)
+        return Estimates(keypoints, confidence, extents, presence)
 
 
 def disc_model(folder, skeleton="bird", whole_frame=False):
@@ -104,6 +113,7 @@ def disc_model(folder, skeleton="bird", whole_frame=False):
     folder.mkdir(exist_ok=True)
     (folder / CARD).touch()
     model, detector = Model(DiscEstimator(folder, load_skeleton(skeleton))), DiscDetector(whole_frame)
+    model.estimator.gives_extent = not whole_frame
     model.detector = lambda: detector
     return model
 

@@ -167,3 +167,39 @@ def test_only_animals_in_the_region_are_tracked(tmp_path, finder):
 def test_a_region_does_not_change_the_scale_at_which_a_finder_sees(tmp_path):
     _, model = track([{0: (200, 120, 16)}] * 3, tmp_path, finder=True, region=(140, 60, 260, 180))
     assert set(model.detector().shapes) == {(180, 320)}
+
+
+def follow(script, model, size=(320, 180)):
+    frames = (Frame(index, index / 30, discs.draw(frame, size)) for index, frame in enumerate(script))
+    results = find_tracklets(frames, Search(model.estimator, model.detector()), TrackingSettings(), 30)
+    return [each.poses for each in results]
+
+
+def test_an_animal_that_only_the_detector_sees_keeps_its_box_and_track(disc_model):
+    disc_model.estimator.sureness = 0.05
+    found = follow([{0: (40 + 3 * t, 90, 16)} for t in range(50)], disc_model)
+    assert [poses.track.tolist() for poses in found] == [[0]] * 50
+    np.testing.assert_allclose([poses.boxes[0, 0] for poses in found], 23.5 + 3 * np.arange(50), atol=2)
+
+
+def test_an_animal_that_stops_and_fools_both_networks_stays_until_it_leaves(disc_model):
+    def fool(calls):
+        if calls == 15:
+            disc_model.estimator.sureness = disc_model.detector().score = 0.05
+
+    disc_model.estimator.on_call = fool
+    script = [{0: (40 + 3 * min(t, 8), 90, 16)} if t < 100 else {} for t in range(110)]
+    assert [len(poses) for poses in follow(script, disc_model)] == [len(frame) for frame in script]
+
+
+def test_without_an_extent_a_box_does_not_shrink_onto_the_keypoints(disc_model):
+    disc_model.estimator.gives_extent = False
+    disc_model.estimator._template *= 0.3
+    found = follow([{0: (60 + 2 * t, 90, 30)} for t in range(80)], disc_model)
+    boxes = np.concatenate([poses.boxes for poses in found])
+    np.testing.assert_allclose(boxes, [[29.5 + 2 * t, 59.5, 90.5 + 2 * t, 120.5] for t in range(80)], atol=2)
+
+
+def test_the_box_follows_an_animal_that_grows(disc_model):
+    found = follow([{0: (160, 90, 14 + 2 * t)} for t in range(25)], disc_model)
+    np.testing.assert_allclose([np.ptp(poses.boxes[0, ::2]) for poses in found], 29 + 4 * np.arange(25), atol=2)

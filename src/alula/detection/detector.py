@@ -1,4 +1,4 @@
-"""Images in, boxes out: a hub detector for common animals, or a model's own finder."""
+"""Images in, boxes out: a detector that Alula trained, one from the hub, or a model's own finder."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -13,14 +13,18 @@ from alula.core.boxes import boxes_from
 from alula.core.errors import AlulaError
 from alula.core.extras import require_train_extra
 from alula.core.settings import read_settings
+from alula.core.skeleton import BUNDLED_MODELS
 from alula.detection.detections import Detections
+from alula.detection.networks import Sight
 from alula.media.images import resize
 from alula.runtime.cache import weights_digest
-from alula.runtime.card import FINDER, read_card
+from alula.runtime.card import FINDER, WEIGHTS, read_card, read_detector_card
 from alula.runtime.devices import choose_device, choose_precision
+from alula.runtime.folder import find_detector
 from alula.runtime.graph_file import BOXES, PACKAGED_GRAPHS, SCORES, Graph, GraphFile
 from alula.runtime.hub import HUB_CONFIG, HUB_PROCESSING, HUB_WEIGHTS, Pin, fetch
-from alula.runtime.migration import cached_graph, open_finder_graph
+from alula.runtime.int8 import Ranges
+from alula.runtime.migration import cached_graph, open_detector_graph, open_finder_graph
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 DEFAULT_PIN = Pin(
@@ -36,8 +40,7 @@ DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "ele
 class Detector(ABC):
     """Finds one kind of animal. Subclasses say where the graph is and how large its input is."""
 
-    threshold = 0.5
-    whole_frame = False  # True where it picks its own scale and needs no tiles
+    sight: Sight
     name: str
     revision: str | None = None  # the commit of a hub model
     _weights: Path
@@ -57,12 +60,16 @@ class Detector(ABC):
         """The boxes in an RGB image that is scaled to about `side` x `side` pixels."""
         size = np.array(image.shape[1::-1])
         shares, scores = self._run(resize(image, self._input_size(size, side))[None])
-        boxes = boxes_from(shares[:, :2], shares[:, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
-        found = Detections(boxes, scores[:, self._label].astype(float), scores[:, -1].astype(float))
-        return found.select(found.score >= min_score)
+        likely = scores[:, self._label] >= min_score
+        boxes = boxes_from(shares[likely, :2], shares[likely, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
+        return Detections(boxes, scores[likely, self._label].astype(float))
 
-    @abstractmethod
-    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]: ...
+    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
+        height, width = self._shape()
+        return (width, height) if width > 0 else scaled_size(size, side / np.sqrt(size.prod()))
+
+    def _int8_ranges(self) -> Ranges:
+        return {}
 
     @abstractmethod
     def _onnx_graph(self) -> Graph: ...
@@ -82,12 +89,14 @@ class Detector(ABC):
             return TorchGraph(self._torch_graph(), self.device, half=self.precision == "half")
         from alula.runtime.cpu import CpuGraph
 
-        ranges = read_settings(DEFAULT_RANGES) if self.precision == "int8" else None
+        ranges = self._int8_ranges() if self.precision == "int8" else None
         return CpuGraph(self._onnx_graph(), [BOXES, SCORES], (1, *self._shape(), 3), self.precision != "f32", ranges)
 
 
 class HubDetector(Detector):
     """Any transformers detection model, by hub id or folder. Its class is looked up by name."""
+
+    sight = Sight(min_score=0.5, sure_score=0.9)
 
     def __init__(self, name: str, category: str, device: str = "auto", precision: str = "auto") -> None:
         advice = "or do without a detector, with --boxes LABELS or --whole-image"
@@ -122,9 +131,8 @@ class HubDetector(Detector):
         size = self._processing.get("size")
         return (size["height"], size["width"]) if isinstance(size, dict) and "height" in size else (-1, -1)
 
-    def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
-        height, width = self._shape()
-        return (width, height) if width > 0 else scaled_size(size, side / np.sqrt(size.prod()))
+    def _int8_ranges(self) -> Ranges:
+        return read_settings(DEFAULT_RANGES)
 
     def _onnx_graph(self) -> Graph:
         packaged = replace(self._graph_file, path=DEFAULT_GRAPH).read()  # fits the default detector's files only
@@ -137,12 +145,32 @@ class HubDetector(Detector):
         return HubDetectorGraph(self._folder, self._processing)
 
 
+class TrainedDetector(Detector):
+    """A detector that `alula train` made from boxes, such as the bundled one for birds."""
+
+    sight = Sight(min_score=0.25, sure_score=0.55, overview_side=416, close_side=160, tile_side=640, smallest=20)
+
+    def __init__(self, folder: Path, device: str = "auto", precision: str = "auto") -> None:
+        self.name, self._weights, self._card = folder.resolve().name, folder / WEIGHTS, read_detector_card(folder)
+        super().__init__(device, precision, calibrated=bool(self._card.int8_ranges))
+
+    def _int8_ranges(self) -> Ranges:
+        return self._card.int8_ranges
+
+    def _onnx_graph(self) -> Graph:
+        return open_detector_graph(self._weights.parent)
+
+    def _torch_graph(self) -> Any:
+        from alula.runtime.pytorch.graphs import load_detector_graph
+
+        return load_detector_graph(self._weights)
+
+
 class FinderDetector(Detector):
     """The detector that `alula train` made for a model's own animal."""
 
     name = "finder"
-    threshold = 0.35
-    whole_frame = True
+    sight = Sight(min_score=0.35, sure_score=0.35, whole_frame=True)
 
     def __init__(self, folder: Path, input_side: int, device: str = "auto", precision: str = "auto") -> None:
         super().__init__(device, precision)
@@ -162,10 +190,12 @@ class FinderDetector(Detector):
 
 
 def detector_for(folder: Path, device: str = "auto", name: str | None = None, precision: str = "auto") -> Detector:
-    """The detector called `name`, or else the model's own finder, or else the default."""
+    """The detector called `name`, or else the model's own finder, or else the default for its animal."""
     card = read_card(folder)
     if card.finder and not name:
         return FinderDetector(folder, card.finder.input_side, device, precision)
+    if trained := find_detector(name or BUNDLED_MODELS / f"{card.skeleton.category}-detector"):
+        return TrainedDetector(trained, device, precision)
     if not card.skeleton.category or not (name or card.skeleton.category in DEFAULT_ANIMALS):
         raise AlulaError(
             f"{folder}: has no finder, and its skeleton's `category` is none of {', '.join(DEFAULT_ANIMALS)}. "

@@ -1,24 +1,23 @@
 """A single pose while it is being weighed and followed, and whether two of them show the same animal."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
+from alula.core.boxes import box_centres, box_iou, box_sizes
 from alula.core.poses import NO_TRACK, SEEN, Poses
 from alula.core.skeleton import Skeleton
 
-PLAUSIBLE_QUALITY = 0.5
-"""From this quality, a pose shows an animal without the detector's word for it."""
-
-GOOD_QUALITY = 0.75
-"""From this quality, its keypoints can also be trusted to outline the animal."""
+PRESENT = 0.5
+"""From this presence, the pose network sees an animal."""
 
 _SAME_POINT = 0.12  # body sizes between two keypoints that lie on the same spot
 _SAME_ANIMAL = 0.4  # the share of such keypoints from which two poses are one animal
-_OUTLINE_MARGIN = 0.08  # of the body's size
+_SAME_BOX_IOU = 0.5
+_MOSTLY = 0.6  # of the smaller box
 
 
 @dataclass(eq=False)
@@ -28,7 +27,22 @@ class Instance:
     box: np.ndarray  # (4,)
     keypoints: np.ndarray  # (K, 2)
     confidence: np.ndarray  # (K,)
+    presence: float = 1.0  # how sure the pose network is that an animal is there
+    has_extent: bool = False  # whether that network gives the animal's box
+    detector_score: float = 0.0  # 0 where the detector did not look
     track: int = NO_TRACK
+
+    @classmethod
+    def from_network(
+        cls, cropped: np.ndarray, keypoints: np.ndarray, confidence: np.ndarray, extent: np.ndarray, presence: float
+    ) -> Self:
+        """A network without an extent keeps the box that was `cropped`, and is as sure as its best keypoints."""
+        if np.isnan(presence):
+            best = np.sort(confidence)[-max(2, len(confidence) // 3) :]  # many are hidden from any one side
+            return cls(cropped, keypoints, confidence, float(best.mean()))
+        return cls(
+            np.concatenate([extent[:2], np.maximum(extent[2:], extent[:2])]), keypoints, confidence, presence, True
+        )
 
     @cached_property
     def seen(self) -> np.ndarray:
@@ -45,18 +59,12 @@ class Instance:
         """The box's longer side."""
         return max(float(box_sizes(self.box).max()), 1.0)
 
-    @cached_property
-    def quality(self) -> float:
-        """The mean confidence of its best keypoints. Many are hidden from any one side, so the rest say little."""
-        return float(np.sort(self.confidence)[-max(2, len(self.confidence) // 3) :].mean())
+    def without_keypoints(self) -> Self:
+        return replace(self, confidence=np.zeros_like(self.confidence), presence=0.0)
 
-    def outline(self, reach: float = np.inf) -> np.ndarray:
-        """A box a little past the seen keypoints, less those further than `reach` from the centre."""
-        near = self.seen[np.hypot(*(self.seen - self.centre).T) <= reach]
-        if len(near) < 2:
-            return self.box
-        tight = boxes_around(near)
-        return boxes_from(box_centres(tight), box_sizes(tight) + _OUTLINE_MARGIN * box_sizes(tight).max())
+    def mostly_shares_box_with(self, other: "Instance") -> bool:
+        shared = (np.minimum(self.box[2:], other.box[2:]) - np.maximum(self.box[:2], other.box[:2])).clip(0).prod()
+        return bool(shared > _MOSTLY * min(box_sizes(self.box).prod(), box_sizes(other.box).prod()))
 
 
 def to_poses(instances: Sequence[Instance], skeleton: Skeleton) -> Poses:
@@ -66,6 +74,7 @@ def to_poses(instances: Sequence[Instance], skeleton: Skeleton) -> Poses:
         np.reshape([instance.box for instance in instances], (-1, 4)),
         skeleton,
         track=np.array([instance.track for instance in instances], int),
+        score=np.array([max(instance.presence, instance.detector_score) for instance in instances], float),
     )
 
 
@@ -76,15 +85,18 @@ def median_point(points: np.ndarray) -> np.ndarray:
 
 
 def pose_distance(first: Instance, second: Instance, shift: np.ndarray | float = 0.0) -> float:
-    """How far the keypoints that both show lie apart, in body sizes, once `first` is moved by `shift`."""
+    """How far the keypoints that both show lie apart, in body sizes, once `first` is moved by `shift`.
+
+    Where either shows none, their boxes' centres stand in.
+    """
+    if not (len(first.seen) and len(second.seen)):
+        return float(np.hypot(*(box_centres(first.box - second.box) + shift))) / max(first.size, second.size)
     distances, weights = _keypoint_distances(first, second, shift)
     return float(distances @ weights)
 
 
 def is_duplicate(instance: Instance, others: Iterable[Instance]) -> bool:
-    """Whether any of `others` puts many of its keypoints on the same spots, however their boxes differ."""
-    compared = (_keypoint_distances(instance, other, 0.0) for other in others)
-    return any((distances < _SAME_POINT) @ weights > _SAME_ANIMAL for distances, weights in compared)
+    return any(_is_same_animal(instance, other) for other in others)
 
 
 def without_duplicates(instances: Iterable[Instance]) -> list[Instance]:
@@ -94,6 +106,16 @@ def without_duplicates(instances: Iterable[Instance]) -> list[Instance]:
         if not is_duplicate(instance, kept):
             kept.append(instance)
     return kept
+
+
+def _is_same_animal(first: Instance, second: Instance) -> bool:
+    """Whether many of their keypoints lie on the same spots, however their boxes differ. Without any, by the boxes."""
+    if np.hypot(*(first.centre - second.centre)) > max(first.size, second.size):
+        return False
+    if not (len(first.seen) and len(second.seen)):
+        return bool(box_iou(first.box[None], second.box[None])[0, 0] > _SAME_BOX_IOU)
+    distances, weights = _keypoint_distances(first, second, 0.0)
+    return bool((distances < _SAME_POINT) @ weights > _SAME_ANIMAL)
 
 
 def _keypoint_distances(first: Instance, second: Instance, shift: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from alula.detection.detections import Detections
 from alula.detection.networks import DetectorNetwork, PoseNetwork
+from alula.runtime.estimator import Estimates
 
 _HEADER = struct.Struct("<II")  # bytes that follow; checksum of the question and those bytes
 _MAX_ANSWER_BYTES = 1 << 26
@@ -51,24 +52,29 @@ class ResumablePoseNetwork:
     def __init__(self, network: PoseNetwork, log: AnswerLog) -> None:
         self.skeleton, self._network, self._log = network.skeleton, network, log
 
-    def estimate(self, image: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        answer = self._log.answer(boxes.tobytes(), lambda: np.dstack(self._network.estimate(image, boxes)))
-        points = answer.reshape(len(boxes), len(self.skeleton), 3)
-        return points[..., :2], points[..., 2]
+    def locate(self, image: np.ndarray, boxes: np.ndarray) -> Estimates:
+        count = len(self.skeleton)
+
+        def compute() -> np.ndarray:
+            found = self._network.locate(image, boxes)
+            return np.column_stack([found.keypoints.reshape(-1, 2 * count), *found[1:]])
+
+        rows = self._log.answer(b"locate" + boxes.tobytes(), compute).reshape(len(boxes), 3 * count + 5)
+        keypoints, confidence, extent, presence = np.hsplit(rows, [2 * count, 3 * count, 3 * count + 4])
+        return Estimates(keypoints.reshape(-1, count, 2), confidence, extent, presence.ravel())
 
 
 class ResumableDetector:
     """A detector that runs only where the log has no answer."""
 
     def __init__(self, network: DetectorNetwork, log: AnswerLog) -> None:
-        self.threshold, self.whole_frame = network.threshold, network.whole_frame
-        self._network, self._log = network, log
+        self.sight, self._network, self._log = network.sight, network, log
 
     def detect(self, image: np.ndarray, side: int, min_score: float = 0.0) -> Detections:
         def compute() -> np.ndarray:
             found = self._network.detect(image, side, min_score)
-            return np.column_stack([found.boxes, found.score, found.objectness])
+            return np.column_stack([found.boxes, found.score])
 
-        question = repr((image.shape, side, min_score)).encode() + image[0].tobytes()
-        boxes, score, objectness = np.hsplit(self._log.answer(question, compute).reshape(-1, 6), [4, 5])
-        return Detections(boxes, score.ravel(), objectness.ravel())
+        question = repr(("detect", image.shape, side, min_score)).encode() + image[0].tobytes()
+        boxes, score = np.hsplit(self._log.answer(question, compute).reshape(-1, 5), [4])
+        return Detections(boxes, score.ravel())

@@ -120,6 +120,7 @@ class Stages:
             answers = AnswerLog(stack.enter_context(answer_log_path(self._run_folder, source).open("a+b")))
             network = ResumablePoseNetwork(self._model.estimator, answers)
             frames = stack.enter_context(closing(prefetch(self._read_video(job, source, info), _FRAMES_AHEAD)))
+            search = None
             if options.needs_detector:
                 search = self._search(network, ResumableDetector(self._model.detector(), answers))
                 results = track(frames, search, options.tracking, fps)
@@ -133,6 +134,8 @@ class Stages:
                 results = stack.enter_context(closing(self._draw_video(results, job.input, source, timing)))
             self._write(results, source)
 
+        if search and search.passed_over_small:
+            _warn_of_small_animals([source.name])
         if not source.frames and not source.error:
             source.error = f"{source.path}: has no frames in the time range"
         if source.frames and timing.real_fps is None:
@@ -141,16 +144,19 @@ class Stages:
 
     def _photos(self, jobs: list[Job]) -> Iterator[Source]:
         options = self._options
-        search = self._search(self._model.estimator, self._model.detector()) if options.needs_detector else None
+        with_small_animals = []
 
         def find_poses(photo: _Photo) -> tuple[_Photo, Poses]:
             if photo.image is None:
                 return photo, Poses.empty(self._model.skeleton)
-            if search:
+            if options.needs_detector:
+                search = self._search(self._model.estimator, self._model.detector())
                 poses = to_poses(search.find_all(photo.image), search.skeleton)
+                if search.passed_over_small:
+                    with_small_animals.append(photo.source.name)
             else:
                 poses = self._pose_in_boxes(0, photo.image, self._model.estimator, photo.job.boxes)
-            if search or (photo.job.boxes and not photo.job.boxes.tracked):
+            if options.needs_detector or (photo.job.boxes and not photo.job.boxes.tracked):
                 poses.track = np.arange(len(poses))
             return photo, poses.select(slice(options.max_animals))
 
@@ -167,6 +173,8 @@ class Stages:
                         draw_photo(image, poses, self._outputs, source.overlay)
                     self._write([FramePoses(0, np.nan, poses)], source)
                 yield source
+        if with_small_animals:
+            _warn_of_small_animals(with_small_animals)
 
     def _new_source(self, item: Input, kind: Literal["photo", "video"]) -> Source:
         """The file's stamp and digest come first, so that a change while it is being read is noticed afterwards."""
@@ -237,7 +245,7 @@ class Stages:
             boxes, tracks = searched_box(image, self._options.region)[None] - 0.5, np.zeros(1, int)
         else:
             boxes, tracks = given.at(frame, image)
-        keypoints, confidence = network.estimate(image, boxes)
+        keypoints, confidence, *_ = network.locate(image, boxes)
         return Poses(keypoints, confidence.astype(float), boxes, network.skeleton, track=tracks)
 
     def _draw_video(
@@ -280,6 +288,11 @@ def draw_photo(image: np.ndarray, poses: Poses, outputs: OutputFolder, name: str
     numbered = len(poses) > 1 or poses.track.any() or any(poses.track_name)
     with outputs.write(name) as temporary:
         write_image(temporary, draw_poses(image, poses, poses.track if numbered else None))
+
+
+def _warn_of_small_animals(sources: list[str]) -> None:
+    more = f" and {len(sources) - 1:,} more" if len(sources) > 1 else ""
+    log.warning(f"{sources[0]}{more}: animals were passed over as too small. To find them, lower --min-size")
 
 
 def _expected_frames(info: VideoInfo, options: Options) -> int | None:

@@ -23,7 +23,6 @@ class MotionMap:
         self._longest_pause = in_frames(_LONGEST_PAUSE_S, fps)
         self._ignored_until = np.zeros(self._now.shape, int)
         self._clock = 0
-        self._scene_animals: list[np.ndarray] = []
         self._searched = np.zeros(self._now.shape, np.uint8)
         self._searched[self._cells(bounds, 0)] = 1
 
@@ -31,13 +30,12 @@ class MotionMap:
         self._before, self._now = self._now, self._shrink(image)
         self._clock += 1
 
-    def remember_scene(self, known: list[np.ndarray]) -> None:
-        """Remember the scene as it is now, with animals in the `known` boxes."""
-        self._scene, self._scene_animals = self._now, known
+    def remember_scene(self) -> None:
+        self._scene = self._now
 
-    def scene_changed(self, known: list[np.ndarray]) -> bool:
-        """Whether anything outside the `known` boxes has changed since `remember_scene`."""
-        return cv2.countNonZero(self._changes(self._scene, [*known, *self._scene_animals])) >= _MIN_PATCH
+    def scene_changed(self) -> bool:
+        """Whether anything has changed since `remember_scene`."""
+        return cv2.countNonZero(self._changes(self._scene, [])) >= _MIN_PATCH
 
     def largest_change(self, known: list[np.ndarray]) -> np.ndarray | None:
         """The box of the largest patch outside the `known` boxes that changed in this frame."""

@@ -15,14 +15,12 @@ class TrackingSettings(CheckedSettings):
 
     Attributes:
         search_every_s: Between searches of the whole frame, while the scene changes. Ten times as long in a still one.
-        check_every_s: Between the detector's looks at an animal that is being followed.
         recover_for_s: How long Alula looks for a lost animal where it was heading.
         forget_after_s: An animal that is away for longer comes back under a new number.
         look_ahead_s: How much of an animal's path is seen before it gets a number, and how far it is followed back.
     """
 
-    search_every_s: float = Field(default=2.0, gt=0, le=_LONGEST_S)
-    check_every_s: float = Field(default=1.0, gt=0, le=_LONGEST_S)
+    search_every_s: float = Field(default=1.0, gt=0, le=_LONGEST_S)
     recover_for_s: float = Field(default=1.0, ge=0, le=_LONGEST_S)
     forget_after_s: float = Field(default=2.0, ge=0, le=_LONGEST_S)
     look_ahead_s: float = Field(default=1.33, gt=0, le=60)

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.poses import FramePoses
-from alula.detection.instances import GOOD_QUALITY, PLAUSIBLE_QUALITY, Instance, is_duplicate, to_poses
+from alula.detection.instances import PRESENT, Instance, is_duplicate, to_poses
 from alula.detection.search import Search
 from alula.media.video import Frame
 from alula.tracking.appearance import colours_under
@@ -22,10 +23,11 @@ from alula.tracking.settings import TrackingSettings, in_frames
 from alula.tracking.tracklet import Tracklet
 
 _MIN_HELD_FRAMES, _MAX_HELD_BYTES = 9, 250_000_000  # of past frames, for following a new animal backwards
-_MIN_SURE_FRAMES = 3  # a tracklet with fewer is a false alarm, unless its pose is good
+_MIN_SURE_FRAMES, _CLEAR_PRESENCE = 3, 0.75  # a tracklet with less of both is a false alarm
 _MAX_DISTANCE = 1.0  # body sizes between an expected pose and a detection of it
 _UNKNOWN_SPEED_FACTOR = 3  # by which that grows for an animal that has been seen only once
-_MAX_OVERHANG = 0.1  # of its size, by which an animal may reach past its crop
+_MAX_OVERHANG = 0.04  # of its size, by which an animal may reach past the box that was cropped
+_SECOND_CROP = 1.15  # times the size of an animal that reaches further
 
 
 class _HeldFrame(NamedTuple):
@@ -69,13 +71,11 @@ class _Tracker:
             if tracklet not in kept:
                 self._end(tracklet, frame.index)
                 continue
-            tracklet.advance(kept[tracklet])
-            if tracklet in matched:
-                tracklet.mark_detected(kept[tracklet], frame.index)
+            tracklet.advance(kept[tracklet], image)
         self._active = list(kept)
         for instance in detections:
             if instance not in matched.values() and not is_duplicate(instance, (each.last for each in self._active)):
-                self._begin(instance, frame.index)
+                self._begin(instance)
         instances = [tracklet.last for tracklet in self._active]
         for tracklet in self._active:
             tracklet.update_crowding(instances)
@@ -92,14 +92,19 @@ class _Tracker:
         """The tracklets whose animals are where they were expected, or close by."""
         followed = {}
         expected = np.reshape([tracklet.expected_box() for tracklet in tracklets], (-1, 4))
-        for tracklet, instance in zip(tracklets, self._search.estimate(image, expected), strict=True):
+        for tracklet, cropped, instance in zip(
+            tracklets, expected, self._search.estimate(image, expected), strict=True
+        ):
             box = tracklet.box_for(instance)
-            overhang = max(*(instance.box[:2] - box[:2]), *(box[2:] - instance.box[2:]))
-            if overhang > _MAX_OVERHANG * instance.size:  # the crop may have cut it off
-                [instance] = self._search.estimate(image, box[None])
+            overhang = max(*(cropped[:2] - box[:2]), *(box[2:] - cropped[2:])) / box_sizes(cropped).max()
+            if overhang > _MAX_OVERHANG and not tracklet.is_crowded:  # the crop may have cut it off
+                wider = boxes_from(box_centres(box), _SECOND_CROP * box_sizes(box))
+                [instance] = self._search.estimate(image, wider[None])
                 box = tracklet.box_for(instance)
             if self._search.covers(image, box) and tracklet.accepts(instance):
                 followed[tracklet] = replace(instance, box=box)
+            elif (still := tracklet.still_box(image)) is not None:
+                followed[tracklet] = replace(instance, box=still)
         return followed
 
     def _match(self, detections: list[Instance], followed: dict[Tracklet, Instance]) -> dict[Tracklet, Instance]:
@@ -109,22 +114,22 @@ class _Tracker:
             own = followed.get(tracklet)
             if own is not None and is_duplicate(own, [detection]):
                 return 0.0
-            if own is not None and own.quality >= PLAUSIBLE_QUALITY:
+            if own is not None and own.presence >= PRESENT:
                 return np.inf
             return tracklet.distance_to(detection) / (1 if tracklet.length > 1 else _UNKNOWN_SPEED_FACTOR)
 
         costs = np.array([[cost(tracklet, detection) for detection in detections] for tracklet in self._active])
         return {self._active[row]: detections[column] for row, column in cheapest_pairs(costs, _MAX_DISTANCE)}
 
-    def _begin(self, instance: Instance, frame: int) -> None:
+    def _begin(self, instance: Instance) -> None:
         """Start a tracklet, and follow it back through the held frames to where the animal came into view."""
-        tracklet = Tracklet(next(self._numbers), instance, frame, self._fps)
-        backwards = Tracklet(tracklet.number, instance, frame, self._fps)
+        tracklet = Tracklet(next(self._numbers), instance, self._fps)
+        backwards = Tracklet(tracklet.number, instance, self._fps)
         for held in reversed(self._held):
             earlier = self._follow(held.frame.image, [backwards]).get(backwards)
             if earlier is None or is_duplicate(earlier, held.instances):
                 break
-            backwards.advance(earlier)
+            backwards.advance(earlier, held.frame.image)
             if backwards.doubtful:
                 break
             held.instances.append(earlier)
@@ -136,7 +141,7 @@ class _Tracker:
     def _end(self, tracklet: Tracklet, frame: int) -> None:
         """Take back the frames in which it may have been following nothing."""
         sure_frames = tracklet.length - len(tracklet.doubtful)
-        false_alarm = sure_frames < _MIN_SURE_FRAMES and tracklet.best_quality < GOOD_QUALITY
+        false_alarm = sure_frames < _MIN_SURE_FRAMES and tracklet.best_presence < _CLEAR_PRESENCE
         for held in self._held:
             held.instances[:] = [
                 instance

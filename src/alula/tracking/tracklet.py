@@ -1,88 +1,84 @@
-"""Following one animal from frame to frame by its pose alone."""
+"""Following one animal from frame to frame with the pose network alone."""
 
-from typing import NamedTuple
-
+import cv2
 import numpy as np
 
-from alula.core.boxes import box_centres, boxes_from
+from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.poses import SEEN
-from alula.detection.instances import GOOD_QUALITY, PLAUSIBLE_QUALITY, Instance, median_point, pose_distance
+from alula.detection.instances import PRESENT, Instance, median_point, pose_distance
 from alula.tracking.settings import USUAL_FPS
 
-
-class _CropRule(NamedTuple):
-    padding: float  # the crop's side over the animal's span
-    max_shrink: float  # of the span, in a frame at the usual rate
-    max_growth: float
-
-
-# In the open, a crop is roomy, since a wing that opens past its edge is lost. In a crowd it is tight and hardly
-# grows, since the pose network would mix two animals up.
-_IN_THE_OPEN = _CropRule(padding=1.25, max_shrink=0.992, max_growth=1.1)
-_IN_A_CROWD = _CropRule(padding=0.92, max_shrink=0.99, max_growth=1.01)
+# In the open, a crop has room for the animal's greatest recent size, since a wing that opens past its edge is lost.
+# In a crowd it fits tightly, which is how the pose network tells which animal is meant.
+_PADDING_IN_THE_OPEN = 1.1
+_SPAN_DECAY = 0.97  # in a frame at the usual rate
 _CROWDED_WITHIN = 1.1  # spans from another animal
-_STRAY_BEYOND = 1.1  # crop sides from the centre, past which a keypoint lies on a neighbour
-_DOUBT_BELOW = 0.7  # of the quality of the last detected pose
-_LOSE_BELOW = 0.6  # of the quality that raises doubt
+_LOST_BELOW = 0.25  # presence
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
+_PATCH_SIDE, _CHANGED_BY, _STILL_BELOW = 16, 16, 0.08  # cells; grey levels; the share of cells that changed
 
 
 class Tracklet:
     """An animal over consecutive frames. `assign_identities` joins tracklets into tracks."""
 
-    def __init__(self, number: int, instance: Instance, frame: int, fps: float) -> None:
+    def __init__(self, number: int, instance: Instance, fps: float) -> None:
         self.number, self.last, self.length = number, instance, 1
         self.velocity = np.zeros(2)  # pixels a frame
-        self.best_quality = 0.0  # of a detected pose
-        self._crop = _IN_THE_OPEN
-        self._frame_length = USUAL_FPS / max(fps, 1)  # in usual frames; after a second, any change is allowed
-        self._span = instance.size  # its greatest recent size, so that the crop has room for an opening wing
-        self.mark_detected(instance, frame)
-        instance.track = number
-
-    def mark_detected(self, instance: Instance, frame: int) -> None:
-        self.detected_at, self.best_quality = frame, max(self.best_quality, instance.quality)
+        self.best_presence = instance.presence
         self.doubtful: list[Instance] = []  # the poses since the last sure one
-        # An animal that overfills the frame never gives a good pose, so less is asked of it.
-        self._sure_quality = float(np.clip(_DOUBT_BELOW * instance.quality, SEEN, PLAUSIBLE_QUALITY))
-        self._is_outlined = _shows_whole_animal(instance)
-        self._span = max(self._span, instance.size) if self._is_outlined else instance.size
+        self.is_crowded = False
+        self._decay = _SPAN_DECAY ** (USUAL_FPS / max(fps, 1))
+        self._span = instance.size
+        self._detected_box = instance.box  # moved along with the body
+        self._sure_view: tuple[np.ndarray, np.ndarray] | None = None  # the last sure box, and how it looked
+        instance.track = number
 
     def expected_box(self, frames: int = 1) -> np.ndarray:
         """The box to crop, so many frames after the last pose."""
-        centre = box_centres(self.last.box)
-        if self._is_outlined:
-            centre = (centre + self.last.centre) / 2
-        side = self._span * (self._crop.padding if self._is_outlined else 1)
-        return boxes_from(centre + frames * self.velocity, np.full(2, side))
+        side = self.last.size if self.is_crowded else self._span * _PADDING_IN_THE_OPEN
+        return boxes_from(box_centres(self.last.box) + frames * self.velocity, np.full(2, side))
 
     def update_crowding(self, animals: list[Instance]) -> None:
-        """Choose the next crop by how near the other animals of this frame are."""
         distances = (np.hypot(*(other.centre - self.last.centre)) for other in animals if other is not self.last)
-        self._crop = _IN_A_CROWD if min(distances, default=np.inf) < _CROWDED_WITHIN * self._span else _IN_THE_OPEN
+        self.is_crowded = min(distances, default=np.inf) < _CROWDED_WITHIN * self._span
 
     def distance_to(self, instance: Instance) -> float:
         """How far `instance` is from the expected pose, in body sizes."""
         return pose_distance(self.last, instance, self.velocity)
 
     def accepts(self, instance: Instance) -> bool:
-        return instance.quality >= _LOSE_BELOW * self._sure_quality
+        return instance.presence >= _LOST_BELOW
 
     def box_for(self, instance: Instance) -> np.ndarray:
-        """The animal's box, given its pose in the expected one."""
-        if self._is_outlined and instance.quality >= PLAUSIBLE_QUALITY:
-            return instance.outline(_STRAY_BEYOND * self._crop.padding * self._span)
-        return self.last.box + np.tile(self._step_to(instance, self.velocity), 2)
+        """The animal's box, given its pose in the expected one.
 
-    def advance(self, instance: Instance) -> None:
-        step = self._step_to(instance, instance.centre - self.last.centre)
+        Without an extent it is the detector's last, grown to hold the keypoints. Were it made from those alone,
+        a missed part would shrink the next crop, which would miss more.
+        """
+        if instance.has_extent:
+            return instance.box
+        moved = self._detected_box + np.tile(self._step_to(instance, self.velocity), 2)
+        held = instance.seen[np.hypot(*(instance.seen - instance.centre).T) <= box_sizes(moved).max()]
+        return moved if self.is_crowded else boxes_around(np.vstack([moved.reshape(2, 2), held]))
+
+    def advance(self, instance: Instance, image: np.ndarray) -> None:
+        step = self._step_to(instance, box_centres(instance.box - self.last.box))
         self.velocity = step if self.length == 1 else (1 - _VELOCITY_GAIN) * self.velocity + _VELOCITY_GAIN * step
-        least, most = self._crop.max_shrink**self._frame_length, self._crop.max_growth**self._frame_length
-        self._span *= np.clip(instance.size / self._span, least, most)
-        self._is_outlined = self._is_outlined or _shows_whole_animal(instance)
-        self.last, self.length = instance, self.length + 1
-        self.doubtful = [] if instance.quality >= self._sure_quality else [*self.doubtful, instance]
-        instance.track = self.number
+        self._span = max(instance.size, self._span * self._decay)
+        self._detected_box = instance.box if instance.detector_score else self._detected_box + np.tile(step, 2)
+        self.last, self.length, instance.track = instance, self.length + 1, self.number
+        self.best_presence = max(self.best_presence, instance.presence)
+        if instance.presence >= PRESENT or instance.detector_score:
+            self.doubtful, self._sure_view = [], (instance.box, _patch(image, instance.box))
+        else:
+            self.doubtful = [] if self.still_box(image) is not None else [*self.doubtful, instance]
+
+    def still_box(self, image: np.ndarray) -> np.ndarray | None:
+        """Its last sure box, if that looks as it did then: an animal that has stopped has not left."""
+        if self._sure_view is None:
+            return None
+        box, patch = self._sure_view
+        return box if (cv2.absdiff(patch, _patch(image, box)) > _CHANGED_BY).mean() < _STILL_BELOW else None
 
     def _step_to(self, instance: Instance, default: np.ndarray) -> np.ndarray:
         """The body's movement: the median over keypoints seen both times, which leaves out the wings."""
@@ -91,6 +87,8 @@ class Tracklet:
         return median_point(steps) if len(steps) else default
 
 
-def _shows_whole_animal(instance: Instance) -> bool:
-    """Keypoints that cover only a part of the animal, as in a close-up, cannot give its box."""
-    return instance.quality >= GOOD_QUALITY and len(instance.seen) > len(instance.keypoints) / 2
+def _patch(image: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """A small picture of the box, in which each cell is the mean of a few pixels."""
+    x1, y1, x2, y2 = box.clip(0, np.tile(image.shape[1::-1], 2) - 1).astype(int)
+    sampled = cv2.resize(image[y1 : y2 + 1, x1 : x2 + 1], (2 * _PATCH_SIDE,) * 2)
+    return cv2.resize(sampled, (_PATCH_SIDE,) * 2, interpolation=cv2.INTER_AREA)
