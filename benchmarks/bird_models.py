@@ -107,7 +107,7 @@ def honesty(estimator: Estimator, labels: Labels, images: list[np.ndarray], foun
     )
     rng, empty = np.random.default_rng(0), []
     for image, box in zip(images, labels.boxes, strict=True):
-        if (free := background_box(box[None], image.shape[1::-1], rng)) is not None:
+        if (free := background_box(image, box[None], rng)) is not None:
             inner = boxes_from(box_centres(free), box_sizes(free) / estimator.card.preprocessing.padding)
             empty.append(estimator.estimate(image, inner[None])[1].max())
     print(f"  background boxes with a point over 0.5: {sum(np.array(empty) > 0.5)} of {len(empty)}")

@@ -93,9 +93,9 @@ def one_bird(name: str, target: str, clip: Clip) -> Iterator[Row]:
 
 def gull(clip: Clip) -> Iterator[Row]:
     """It faces right throughout, and its feet trail on the left."""
-    bird = longest_track(clip.poses)
+    bird = clip.poses
+    yield from one_bird("Gull", "", clip)
     bill = bird.seen_keypoints[:, bird.skeleton.names.index("bill_tip"), 0]
-    yield Row(f"Gull: frames found, of {clip.run.sources[0].frames}", str(len(bird)), "")
     yield Row("Gull: frames with the bill on the feet", str((bill < box_centres(bird.boxes)[:, 0]).sum()), "5")
 
 

@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from alula import AlulaError
 from alula.core.boxes import box_centres, box_iou
 from alula.detection.detector import DEFAULT_DETECTOR, HubDetector
+from alula.detection.exposure import brightened
 from alula.media.images import read_image
 from alula.runtime.cpu import has_int8
 
@@ -104,3 +105,12 @@ def test_a_detr_saved_by_transformers_5_loads_without_timm(tmp_path, stills):
         saved = HubDetector(str(tmp_path), "bird", "cpu")._torch_graph()
         torch.testing.assert_close(saved(image), original._torch_graph()(image))
     assert (transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()) == verbosity
+
+
+def test_only_dark_images_are_brightened_and_their_levels_keep_their_order():
+    dark = np.random.default_rng(0).integers(45, 70, (64, 64, 3), np.uint8)
+    dark[0, 1:4] = np.array([5, 150, 250])[:, None]
+    bright = brightened(dark)
+    assert bright[8:].std() > 4 * dark[8:].std() and bright[0, 1, 0] < bright[8:].min()
+    assert bright[8:].max() < bright[0, 2, 0] < bright[0, 3, 0]
+    assert brightened(bright) is bright

@@ -15,6 +15,7 @@ from alula.core.extras import require_train_extra
 from alula.core.settings import read_settings
 from alula.core.skeleton import BUNDLED_MODELS
 from alula.detection.detections import Detections
+from alula.detection.exposure import brightened
 from alula.detection.networks import Sight
 from alula.media.images import resize
 from alula.runtime.cache import weights_digest
@@ -59,7 +60,9 @@ class Detector(ABC):
     def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
         """The boxes in an RGB image that is scaled to about `side` x `side` pixels."""
         size = np.array(image.shape[1::-1])
-        shares, scores = self._run(resize(image, self._input_size(size, side))[None])
+        scaled = resize(image, self._input_size(size, side))
+        # A finder has learned its footage as dark as it is.
+        shares, scores = self._run((scaled if self.sight.whole_frame else brightened(scaled))[None])
         likely = scores[:, self._label] >= min_score
         boxes = boxes_from(shares[likely, :2], shares[likely, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
         return Detections(boxes, scores[likely, self._label].astype(float))

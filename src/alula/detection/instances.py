@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_iou, box_sizes
+from alula.core.boxes import box_centres, box_sizes
 from alula.core.poses import NO_TRACK, SEEN, Poses
 from alula.core.skeleton import Skeleton
 
@@ -16,8 +16,7 @@ PRESENT = 0.5
 
 _SAME_POINT = 0.12  # body sizes between two keypoints that lie on the same spot
 _SAME_ANIMAL = 0.4  # the share of such keypoints from which two poses are one animal
-_SAME_BOX_IOU = 0.5
-_MOSTLY = 0.6  # of the smaller box
+_MOSTLY, _ALIKE_IN_SIZE = 0.7, 3  # of the smaller box; a ratio past which it may be another animal in front
 
 
 @dataclass(eq=False)
@@ -64,7 +63,8 @@ class Instance:
 
     def mostly_shares_box_with(self, other: "Instance") -> bool:
         shared = (np.minimum(self.box[2:], other.box[2:]) - np.maximum(self.box[:2], other.box[:2])).clip(0).prod()
-        return bool(shared > _MOSTLY * min(box_sizes(self.box).prod(), box_sizes(other.box).prod()))
+        smaller = min(box_sizes(self.box).prod(), box_sizes(other.box).prod())
+        return bool(shared > _MOSTLY * smaller and 1 / _ALIKE_IN_SIZE < self.size / other.size < _ALIKE_IN_SIZE)
 
 
 def to_poses(instances: Sequence[Instance], skeleton: Skeleton) -> Poses:
@@ -113,7 +113,7 @@ def _is_same_animal(first: Instance, second: Instance) -> bool:
     if np.hypot(*(first.centre - second.centre)) > max(first.size, second.size):
         return False
     if not (len(first.seen) and len(second.seen)):
-        return bool(box_iou(first.box[None], second.box[None])[0, 0] > _SAME_BOX_IOU)
+        return first.mostly_shares_box_with(second)
     distances, weights = _keypoint_distances(first, second, 0.0)
     return bool((distances < _SAME_POINT) @ weights > _SAME_ANIMAL)
 

@@ -6,7 +6,7 @@ import numpy as np
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.poses import SEEN
 from alula.detection.instances import PRESENT, Instance, median_point, pose_distance
-from alula.tracking.settings import USUAL_FPS
+from alula.tracking.settings import USUAL_FPS, in_frames
 
 # In the open, a crop has room for the animal's greatest recent size, since a wing that opens past its edge is lost.
 # In a crowd it fits tightly, which is how the pose network tells which animal is meant.
@@ -15,6 +15,7 @@ _SPAN_DECAY = 0.97  # in a frame at the usual rate
 _CROWDED_WITHIN = 1.1  # spans from another animal
 _LOST_BELOW = 0.25  # presence
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
+_PROVEN_AFTER_S = 0.4  # in which the pose network saw it. Until then, what lies still may be a leaf
 _PATCH_SIDE, _CHANGED_BY, _STILL_BELOW = 16, 16, 0.08  # cells; grey levels; the share of cells that changed
 
 
@@ -30,6 +31,7 @@ class Tracklet:
         self._decay = _SPAN_DECAY ** (USUAL_FPS / max(fps, 1))
         self._span = instance.size
         self._detected_box = instance.box  # moved along with the body
+        self._frames_to_prove = in_frames(_PROVEN_AFTER_S, fps)
         self._sure_view: tuple[np.ndarray, np.ndarray] | None = None  # the last sure box, and how it looked
         instance.track = number
 
@@ -68,6 +70,7 @@ class Tracklet:
         self._detected_box = instance.box if instance.detector_score else self._detected_box + np.tile(step, 2)
         self.last, self.length, instance.track = instance, self.length + 1, self.number
         self.best_presence = max(self.best_presence, instance.presence)
+        self._frames_to_prove -= instance.presence >= PRESENT
         if instance.presence >= PRESENT or instance.detector_score:
             self.doubtful, self._sure_view = [], (instance.box, _patch(image, instance.box))
         else:
@@ -75,7 +78,7 @@ class Tracklet:
 
     def still_box(self, image: np.ndarray) -> np.ndarray | None:
         """Its last sure box, if that looks as it did then: an animal that has stopped has not left."""
-        if self._sure_view is None:
+        if self._sure_view is None or self._frames_to_prove > 0:
             return None
         box, patch = self._sure_view
         return box if (cv2.absdiff(patch, _patch(image, box)) > _CHANGED_BY).mean() < _STILL_BELOW else None

@@ -1,13 +1,14 @@
 """Random changes to where a crop is cut: zoom, shift, turn, mirror and half-body."""
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.crops import Preprocessing, crop_transforms
 from alula.training.recipe import Augmentation
 
-SMALLEST_BACKGROUND = 24  # pixels
+_BACKGROUND_SIDES = (0.06, 1.0)  # of the image's shorter side
+_SMALLEST_BACKGROUND = 16  # pixels
+_BACKGROUND_TRIES = 24
 
 
 def random_transforms(
@@ -42,16 +43,20 @@ def half_body_boxes(
     return boxes
 
 
-def background_box(animals: np.ndarray, size: ArrayLike, rng: np.random.Generator) -> np.ndarray | None:
-    """A square in an image of `size` (width, height) that touches none of the (N, 4) boxes, if one is found."""
-    sides = np.min(size) * rng.uniform(0.1, 0.7, (32, 1))
-    corners = rng.random((32, 2)) * (np.array(size) - sides)
-    apart = (corners[:, None] >= animals[:, 2:]) | ((corners + sides)[:, None] <= animals[:, :2])
-    free = np.flatnonzero(apart.any(-1).all(-1) & (sides[:, 0] >= SMALLEST_BACKGROUND))
-    if not len(free):
+def background_box(image: np.ndarray, animals: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+    """A square that touches none of the (N, 4) boxes, if one is found. Plain ground has little to teach, so of a few
+    squares it is the one whose middle stands out most, as an animal's does."""
+    size = np.array(image.shape[1::-1])
+    side = int(size.min() * np.exp(rng.uniform(*np.log(_BACKGROUND_SIDES))))
+    # Some reach past the image, lest a black edge become a sign of an animal.
+    corners = rng.uniform(-0.2 * side, size - 0.8 * side, (_BACKGROUND_TRIES, 2)).astype(int)
+    free = corners[((corners[:, None] >= animals[:, 2:]) | (corners[:, None] + side <= animals[:, :2])).any(-1).all(-1)]
+    if side < _SMALLEST_BACKGROUND or not len(free):
         return None
-    best = free[sides[free, 0].argmax()]
-    return np.concatenate([corners[best], corners[best] + sides[best]])
+    x, y = (free[:, None] + np.linspace(0, side - 1, 8)[:, None]).clip(0, size - 1).astype(int).transpose(2, 0, 1)
+    samples = image[y[:, :, None], x[:, None]]
+    best = free[np.abs(samples[:, 2:6, 2:6].mean((1, 2)) - samples.mean((1, 2))).sum(-1).argmax()]
+    return np.concatenate([best, best + side]).astype(float)
 
 
 def _bounded_normal(rng: np.random.Generator, *shape: int) -> np.ndarray:

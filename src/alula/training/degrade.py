@@ -107,7 +107,8 @@ def _backlit(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
 
 def _dark(images: Tensor, animal: float, rng: np.random.Generator) -> Tensor:
     dim = 255 * (images.clamp(0, 255) / 255) ** _uniform(images, 1, 1.8) * _uniform(images, -2.2, -0.6).exp()
-    return (dim + torch.randn_like(dim) * _uniform(images, 0, 2)).round()
+    black = _uniform(images, -30, 60).clamp(min=0)  # many cameras' is not 0
+    return (black + dim + torch.randn_like(dim) * _uniform(images, 0, 2)).round()
 
 
 _FIELD_CONDITIONS: tuple[Callable[[Tensor, float, np.random.Generator], Tensor], ...] = (

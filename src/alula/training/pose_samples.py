@@ -67,22 +67,21 @@ class PoseSamples:
 
     def _make_empty(self, crops: Layers, chosen: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Move the `chosen` crops off all animals. Returns those for which there was room."""
-        empty = chosen & (rng.random(len(chosen)) < _FROM_EMPTY_IMAGES) & (len(self._empty_images) > 0)
-        if empty.any():
-            self._put_on_bare_ground(crops, empty, rng)
-        for sample in np.flatnonzero(chosen & ~empty):
-            [size] = self._pictures.images.sizes(crops.picture[sample])
-            if (box := background_box(self._occupied[crops.picture[sample, 0]], size, rng)) is not None:
-                crops.transform[sample], empty[sample] = crop_transforms(box[None], self._unpadded), True
-        return np.asarray(empty)
+        empty = np.zeros(len(chosen), bool)
+        for sample in np.flatnonzero(chosen):
+            from_empty_image = len(self._empty_images) and rng.random() < _FROM_EMPTY_IMAGES
+            image = rng.choice(self._empty_images) if from_empty_image else crops.picture[sample, 0]
+            if (box := background_box(self._pictures[image], self._occupied[image], rng)) is not None:
+                crops.picture[sample], empty[sample] = image, True
+                crops.transform[sample] = crop_transforms(box[None], self._unpadded)
+        return empty
 
     def _put_on_bare_ground(self, layers: Layers, chosen: np.ndarray, rng: np.random.Generator) -> None:
         """Make the lowest layer of the `chosen` samples a part of an image without animals."""
         images = rng.choice(self._empty_images, chosen.sum())
         sizes = self._pictures.images.sizes(images)
         sides = sizes.min(-1, keepdims=True) * rng.uniform(*_GROUND_SIZES, (len(images), 1))
-        # Some reach past the image, so that a black edge is no sign of an animal.
-        centres = sizes / 2 + (sizes - 0.7 * sides) * rng.uniform(-0.5, 0.5, sizes.shape)
+        centres = sizes / 2 + (sizes - sides) * rng.uniform(-0.5, 0.5, sizes.shape)
         layers.picture[chosen, 0] = images
         layers.transform[chosen, 0] = crop_transforms(boxes_from(centres, sides), self._unpadded)
 

@@ -6,7 +6,7 @@ preprocessing: {width: 252, height: 252, padding: 1.15}
 sigma: 1.3
 shares: [10, 0.8, 0.8, 0.8, 2, 0.6, 1]
 augmentation: {flip: true, rotation: 50, rotation_chance: 0.35, spin: 0.03, scale: [0.8, 1.5], shift: 0.16,
-               half_body: 0.04, colour: 0.5, field: 0.05, occlusion: 0.12, neighbours: 0.3, empty: 0.07}
+               half_body: 0.04, colour: 0.5, field: 0.05, occlusion: 0.12, neighbours: 0.3, empty: 0.1}
 optimiser: {rate: 6.0e-4, backbone_factor: 0.15, layer_decay: 0.85, clip: 3, warmup: 150}
 batch: 128
 epochs: 20

@@ -7,7 +7,7 @@ preprocessing: {width: 160, height: 160, padding: 1.15}
 sigma: 0.9
 shares: [8, 0.3, 0.6, 0.5, 0.7, 1.2, 4, 4]
 augmentation: {flip: true, rotation: 50, rotation_chance: 0.35, spin: 0.03, scale: [0.78, 1.45], shift: 0.16,
-               half_body: 0.03, colour: 0.5, field: 0.05, occlusion: 0.12, neighbours: 0.25, empty: 0.07}
+               half_body: 0.03, colour: 0.5, field: 0.05, occlusion: 0.12, neighbours: 0.25, empty: 0.1}
 optimiser: {rate: 2.0e-3, clip: 3, warmup: 200}
 batch: 256
 epochs: 150
