@@ -115,6 +115,8 @@ class HubDetector(Detector):
         if category.lower() not in labels:
             raise AlulaError(f"{name} has no class named {category!r}: use --detector, --boxes or --whole-image")
         self._label = labels[category.lower()]
+        if self.name == DEFAULT_DETECTOR and category.lower() == "bird":  # it gives many a leaf or stone 0.9 and more
+            self.sight = self.sight._replace(sure_score=0.995)
         processing = self._folder / HUB_PROCESSING
         self._processing = read_settings(processing) if processing.is_file() else {}
 

@@ -37,8 +37,7 @@ class Instance:
     ) -> Self:
         """A network without an extent keeps the box that was `cropped`, and is as sure as its best keypoints."""
         if np.isnan(presence):
-            best = np.sort(confidence)[-max(2, len(confidence) // 3) :]  # many are hidden from any one side
-            return cls(cropped, keypoints, confidence, float(best.mean()))
+            return cls(cropped, keypoints, confidence, _quality(confidence))
         return cls(
             np.concatenate([extent[:2], np.maximum(extent[2:], extent[:2])]), keypoints, confidence, presence, True
         )
@@ -57,6 +56,10 @@ class Instance:
     def size(self) -> float:
         """The box's longer side."""
         return max(float(box_sizes(self.box).max()), 1.0)
+
+    @cached_property
+    def quality(self) -> float:
+        return _quality(self.confidence)
 
     def without_keypoints(self) -> Self:
         return replace(self, confidence=np.zeros_like(self.confidence), presence=0.0)
@@ -106,6 +109,11 @@ def without_duplicates(instances: Iterable[Instance]) -> list[Instance]:
         if not is_duplicate(instance, kept):
             kept.append(instance)
     return kept
+
+
+def _quality(confidence: np.ndarray) -> float:
+    """The mean confidence of the best keypoints. Many are hidden from any one side, so the rest say little."""
+    return float(np.sort(confidence)[-max(2, len(confidence) // 3) :].mean())
 
 
 def _is_same_animal(first: Instance, second: Instance) -> bool:

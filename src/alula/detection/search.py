@@ -8,17 +8,21 @@ import numpy as np
 
 from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
 from alula.detection.detections import Detections
-from alula.detection.instances import PRESENT, Instance, is_duplicate
+from alula.detection.instances import PRESENT, Instance, is_duplicate, without_duplicates
 from alula.detection.networks import DetectorNetwork, PoseNetwork
 from alula.detection.settings import DetectionSettings
 
-DEFAULT_MIN_SIZE = 32
+DEFAULT_MIN_SIZE = 20
 """Pixels across the smallest animal. In large images it grows with the image."""
 
 CLOSE_REACH = 3.0
 """A close look spans this many times the animal."""
 
-_SAME_BOX_IOU, _OWN_EXTENT_IOU = 0.6, 0.5
+_SAME_BOX_IOU, _OWN_EXTENT_IOU, _APART_IOU = 0.6, 0.5, 0.25
+_FAINT_SCORE, _HINT_SCORE = 0.01, 0.2
+_LEAST_ODDS = 7.0
+_SMALL, _MAX_FAINT_BOXES, _WORTH_A_LOOK = 3, 12, 0.6  # times the smallest animal; in an image; a pose's quality
+_PORTRAIT_SIDE, _LARGE_SHARE = 640, 0.2
 _WORTH_TILES = 1.25  # times the overview's scale
 _TILE_OVERLAP = 3  # times the smallest animal
 _EDGE_SHARE = 0.01  # of a window, within which a box counts as cut off
@@ -60,23 +64,33 @@ class Search:
         if self._sight.whole_frame:  # it knows its animals at their size in a whole frame, so no region is cut out
             return self._confirm(image, self._detector.detect(image, self._sight.overview_side, self._min_score))
         bounds = self.bounds(image)
-        found = self._detect(image, bounds, self._sight.overview_side)
-        for window, side in self._tiles(bounds):
-            in_tile = self._detect(image, window, side)
-            found += in_tile.select(~_is_cut_off(in_tile.boxes, window, bounds))
-        return self._confirm(image, self._large_enough(found, bounds))
+        seen = self._detect(image, bounds, self._sight.overview_side, _FAINT_SCORE)
+        for window, side in () if self._is_portrait(seen, bounds) else self._tiles(bounds):
+            in_tile = self._detect(image, window, side, _FAINT_SCORE)
+            seen += in_tile.select(~_is_cut_off(in_tile.boxes, window, bounds))
+        seen = self._large_enough(seen.suppress(_SAME_BOX_IOU), bounds)
+        found = self._confirm(image, seen.select(seen.score >= self._min_score))
+        # The detector boxes a small animal before it can name it. Where the pose network sees one, it looks again.
+        faint = seen.boxes[(seen.score < self._min_score) & (seen.size < _SMALL * self._smallest(bounds))]
+        faint = faint[~_overlap_any(faint, found)][:_MAX_FAINT_BOXES]
+        for guess in self.estimate(image, faint):
+            if guess.quality >= _WORTH_A_LOOK and not is_duplicate(guess, found):
+                found = without_duplicates([*found, *self.find_near(image, guess.box)])
+        return found
 
-    def find_near(self, image: np.ndarray, box: np.ndarray, reach: float = CLOSE_REACH) -> list[Instance]:
-        """The animals that touch a window `reach` times the size of `box`."""
+    def find_near(
+        self, image: np.ndarray, box: np.ndarray, reach: float = CLOSE_REACH, expected: bool = False
+    ) -> list[Instance]:
+        """The animals in a window `reach` times the size of `box`. One that is `expected` there needs no pose."""
         bounds = self.bounds(image)
         window = self._window(box, reach, bounds)
         found = self._detect(image, window, self._sight.close_side)
         cut_off = _is_cut_off(found.boxes, window, bounds)
-        if (expected := cut_off & (box_iou(box[None], found.boxes)[0] > 0)).any():  # it is larger than was thought
-            window = self._window(found.boxes[expected][found.score[expected].argmax()], CLOSE_REACH, bounds)
+        if (larger := cut_off & (box_iou(box[None], found.boxes)[0] > 0)).any():  # it is larger than was thought
+            window = self._window(found.boxes[larger][found.score[larger].argmax()], CLOSE_REACH, bounds)
             again = self._detect(image, window, self._sight.close_side)
             found, cut_off = found + again, np.append(cut_off, _is_cut_off(again.boxes, window, bounds))
-        return self._confirm(image, self._large_enough(found.select(~cut_off), bounds))
+        return self._confirm(image, self._large_enough(found.select(~cut_off), bounds), box if expected else None)
 
     def bounds(self, image: np.ndarray) -> np.ndarray:
         """The box that is searched."""
@@ -87,7 +101,7 @@ class Search:
         bounds, centre = self.bounds(image), box_centres(box)
         return bool(((bounds[:2] <= centre) & (centre <= bounds[2:])).all())
 
-    def _confirm(self, image: np.ndarray, detections: Detections) -> list[Instance]:
+    def _confirm(self, image: np.ndarray, detections: Detections, expected: np.ndarray | None = None) -> list[Instance]:
         """Sure detections, and others in which the pose network sees an animal too. Each animal counts once."""
         detections = detections.select(np.array([self.covers(image, box) for box in detections.boxes], bool))
         detections = detections.suppress(_SAME_BOX_IOU)
@@ -96,18 +110,29 @@ class Search:
         for instance, box, score in zip(instances, detections.boxes, detections.score, strict=True):
             agrees = instance.presence >= PRESENT and box_iou(box[None], instance.box[None])[0, 0] >= _OWN_EXTENT_IOU
             instance = replace(instance, box=(box + instance.box) / 2 if agrees else box, detector_score=score)
+            is_expected = expected is not None and box_iou(box[None], expected[None])[0, 0] > _APART_IOU
+            is_sure = score >= self._sure_score or is_expected
             if not is_duplicate(instance, found):
-                found += [instance] * bool(agrees or score >= self._sure_score)
-            elif score >= self._sure_score and not any(instance.mostly_shares_box_with(other) for other in found):
+                if is_sure or (agrees and _odds_of_animal(instance) >= _LEAST_ODDS):
+                    found.append(instance)
+            elif is_sure and not _overlap_any(box[None], found)[0]:
                 found.append(instance.without_keypoints())  # they lie on its neighbour
         return found
 
-    def _detect(self, image: np.ndarray, window: np.ndarray, side: int) -> Detections:
-        """The detector's boxes in a window, in the image's pixels."""
+    def _detect(self, image: np.ndarray, window: np.ndarray, side: int, min_score: float = 1.0) -> Detections:
+        """The detector's boxes in a window, in the image's pixels. `min_score` can lower the usual one."""
         x1, y1, x2, y2 = window.astype(int).tolist()
         if x2 <= x1 or y2 <= y1:
             return Detections(np.empty((0, 4)), np.empty(0))
-        return self._detector.detect(image[y1:y2, x1:x2], side, self._min_score).shifted(np.array([x1, y1]))
+        found = self._detector.detect(image[y1:y2, x1:x2], side, min(min_score, self._min_score))
+        return found.shifted(np.array([x1, y1]))
+
+    def _is_portrait(self, overview: Detections, bounds: np.ndarray) -> bool:
+        """Whether a small image shows one large animal, and no hint of another."""
+        animals = overview.select(overview.score >= _HINT_SCORE).suppress(_APART_IOU)
+        is_small = _mean_side(bounds) <= _PORTRAIT_SIDE and self._min_size is None
+        is_large = animals.size >= _LARGE_SHARE * _mean_side(bounds)
+        return is_small and len(animals) == 1 and bool(is_large[0] and animals.score[0] >= self._sure_score)
 
     def _smallest(self, bounds: np.ndarray) -> float:
         in_one_tile = _mean_side(bounds) * self._sight.smallest / self._sight.tile_side
@@ -147,6 +172,16 @@ def _is_cut_off(boxes: np.ndarray, window: np.ndarray, bounds: np.ndarray) -> np
     """(N,) whether a box reaches an edge of the window beyond which there is more to see."""
     at_edge = np.abs(boxes - window) < _EDGE_SHARE * box_sizes(window).max() + 1
     return np.asarray((at_edge & (window != bounds)).any(1))
+
+
+def _overlap_any(boxes: np.ndarray, animals: Sequence[Instance]) -> np.ndarray:
+    return np.asarray((box_iou(boxes, np.reshape([each.box for each in animals], (-1, 4))) > _APART_IOU).any(1))
+
+
+def _odds_of_animal(instance: Instance) -> float:
+    """By the detector and the pose network together. The network's two measures share one vote."""
+    chances = np.array([instance.detector_score, instance.presence, instance.quality]).clip(max=0.999)
+    return float(np.prod((chances / (1 - chances)) ** [1, 0.5, 0.5]))
 
 
 def _mean_side(box: np.ndarray) -> float:

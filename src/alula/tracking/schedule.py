@@ -48,7 +48,7 @@ class DetectionSchedule:
         for tracklet in active:
             if _needs_a_look(tracklet, followed.get(tracklet)):
                 reach = CLOSE_REACH * (1 if tracklet.length > 1 else 2)  # at first its speed is unknown
-                found += self._search.find_near(image, tracklet.expected_box(), reach)
+                found += self._search.find_near(image, tracklet.expected_box(), reach, expected=True)
         found += self._recover_lost(image, frame, [*followed.values(), *found])
         known = [*followed.values(), *found]
         found += self._explain_movement(image, [tracklet.last.box for tracklet in active], known)

@@ -153,9 +153,9 @@ class _Tracker:
 
 
 def _one_tracklet_per_animal(poses: dict[Tracklet, Instance]) -> dict[Tracklet, Instance]:
-    """Where two tracklets have landed on one animal, it stays with the one that expected it there."""
+    """Where two tracklets have landed on one animal, it stays with the one that expected it, unless that is new."""
     kept: dict[Tracklet, Instance] = {}
-    for tracklet in sorted(poses, key=lambda each: each.distance_to(poses[each])):
+    for tracklet in sorted(poses, key=lambda each: (each.length < _MIN_SURE_FRAMES, each.distance_to(poses[each]))):
         if not is_duplicate(poses[tracklet], kept.values()):
             kept[tracklet] = poses[tracklet]
     return kept

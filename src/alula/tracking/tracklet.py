@@ -13,6 +13,7 @@ from alula.tracking.settings import USUAL_FPS, in_frames
 _PADDING_IN_THE_OPEN = 1.1
 _SPAN_DECAY = 0.97  # in a frame at the usual rate
 _CROWDED_WITHIN = 1.1  # spans from another animal
+_GROWTH_IN_A_CROWD = 1.15  # times the last trusted size
 _LOST_BELOW = 0.25  # presence
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
 _PROVEN_AFTER_S = 0.4  # in which the pose network saw it. Until then, what lies still may be a leaf
@@ -30,7 +31,7 @@ class Tracklet:
         self.is_crowded = False
         self._decay = _SPAN_DECAY ** (USUAL_FPS / max(fps, 1))
         self._span = instance.size
-        self._detected_box = instance.box  # moved along with the body
+        self._trusted_box = instance.box  # the detector's last, or the last extent in the open, moved with the body
         self._frames_to_prove = in_frames(_PROVEN_AFTER_S, fps)
         self._sure_view: tuple[np.ndarray, np.ndarray] | None = None  # the last sure box, and how it looked
         instance.track = number
@@ -57,9 +58,13 @@ class Tracklet:
         Without an extent it is the detector's last, grown to hold the keypoints. Were it made from those alone,
         a missed part would shrink the next crop, which would miss more.
         """
-        if instance.has_extent:
+        if instance.has_extent and not self.is_crowded:
             return instance.box
-        moved = self._detected_box + np.tile(self._step_to(instance, self.velocity), 2)
+        moved = self._trusted_box + np.tile(self._step_to(instance, self.velocity), 2)
+        if instance.has_extent:  # which may take in a neighbour, and so may not grow or pull the box far
+            sizes = np.minimum(box_sizes(instance.box), _GROWTH_IN_A_CROWD * box_sizes(moved))
+            fits = (sizes == box_sizes(instance.box)).all()
+            return boxes_from(box_centres(instance.box if fits else moved), sizes)
         held = instance.seen[np.hypot(*(instance.seen - instance.centre).T) <= box_sizes(moved).max()]
         return moved if self.is_crowded else boxes_around(np.vstack([moved.reshape(2, 2), held]))
 
@@ -67,7 +72,10 @@ class Tracklet:
         step = self._step_to(instance, box_centres(instance.box - self.last.box))
         self.velocity = step if self.length == 1 else (1 - _VELOCITY_GAIN) * self.velocity + _VELOCITY_GAIN * step
         self._span = max(instance.size, self._span * self._decay)
-        self._detected_box = instance.box if instance.detector_score else self._detected_box + np.tile(step, 2)
+        if instance.detector_score or (instance.has_extent and not self.is_crowded):
+            self._trusted_box = instance.box
+        else:
+            self._trusted_box = self._trusted_box + np.tile(step, 2)
         self.last, self.length, instance.track = instance, self.length + 1, self.number
         self.best_presence = max(self.best_presence, instance.presence)
         self._frames_to_prove -= instance.presence >= PRESENT

@@ -1,15 +1,15 @@
-# The last stage of bird-large. Give --from a bird-large-base model, and set `teacher` to that one or a bird-teacher one.
-# Label files, in this order: CUB, Aves, flight wingtips, renders, hard birds, field photos, web photos.
+# The last stage of bird-large: a short run on cleaner crops. Give --from a bird-large-base model, and set `teacher` to a bird-teacher one.
+# Label files, in this order: CUB, Aves, flight wingtips, renders.
 skeleton: bird
-teacher_weight: 0.3
-preprocessing: {width: 252, height: 252, padding: 1.15}
+teacher_weight: 0.6
+preprocessing: {width: 252, height: 252}
 sigma: 1.3
-shares: [10, 0.8, 0.8, 0.8, 2, 0.6, 1]
-augmentation: {flip: true, rotation: 50, rotation_chance: 0.35, spin: 0.03, scale: [0.8, 1.5], shift: 0.16,
-               half_body: 0.04, colour: 0.5, field: 0.05, occlusion: 0.12, neighbours: 0.3, empty: 0.1}
-optimiser: {rate: 6.0e-4, backbone_factor: 0.15, layer_decay: 0.85, clip: 3, warmup: 150}
-batch: 128
-epochs: 20
+shares: [10, 1, 1, 1]
+augmentation: {flip: true, rotation: 50, rotation_chance: 0.3, scale: [0.8, 1.3], shift: 0.14, half_body: 0.04,
+               colour: 0.4, field: 0.04, occlusion: 0.1, empty: 0.04}
+optimiser: {rate: 3.0e-4, backbone_factor: 0.25, layer_decay: 0.85, clip: 3, warmup: 150}
+batch: 96
+epochs: 10
 seed: 1
 compile: true
 bits: 8
@@ -19,13 +19,9 @@ notes:
     - Aves, 145 of those photos with 18 keypoints (Wang, Kolotouros, Daniilidis, Badger)
     - Model-labelled wingtips on 475 of those photos
     - Birds rendered by Alula
-    - Model-labelled keypoints on 308 waders, and birds from behind, head down or in flight
-    - Drones and birds, training split (Roboflow Universe, CC BY 4.0), with its boxes
-    - Web photos of birds, with their own or model-labelled boxes, and ImageNet photos as backgrounds
-    - Model-labelled outlines, by SAM 2.1
-  licence: Trained on CUB-200-2011 and web photos, so for non-commercial research and education only
+  licence: Trained on CUB-200-2011, so for non-commercial research and education only
   description: The most accurate bird model
   known_failures:
     - Left and right swap on birds seen from below, head-on or in silhouette
-    - Bill, shin, foot, tail and folded wingtip points come from few photos
-    - Where two birds lie almost on top of each other, points may land on either
+    - Bill, shin, foot, tail and folded wingtip points come from 17 perched species, and are unchecked on others
+    - With two birds in one box, points may land on either
