@@ -1,4 +1,4 @@
-"""How an animal moves across the image. NaN marks keypoints that were not seen."""
+"""How an animal moves, across the image or in the world. NaN marks keypoints that were not seen."""
 
 import numpy as np
 
@@ -17,23 +17,23 @@ def centroid(points: np.ndarray) -> np.ndarray:
 
 
 def body_path(times: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(T, 2) the body's travel, up to a constant; zero if it is never seen.
+    """(T, D) the body's travel, up to a constant; zero if it is never seen.
 
     It adds up the median step of the points that two frames share. A centroid would jump whenever one is hidden.
     """
     centres = centroid(points)
     known = np.isfinite(centres[:, 0])
     if not known.any():
-        return np.zeros((len(times), 2))
+        return np.zeros((len(times), points.shape[-1]))
     shared = np.ma.median(np.ma.masked_invalid(np.diff(points[known], axis=0)), axis=1).filled(np.nan)
     steps = np.where(np.isnan(shared), np.diff(centres[known], axis=0), shared)
-    path = np.cumsum(np.vstack([np.zeros(2), steps]), axis=0)
+    path = np.cumsum(np.vstack([np.zeros(points.shape[-1]), steps]), axis=0)
     return np.stack([np.interp(times, times[known], axis) for axis in path.T], axis=1)
 
 
 def velocity(times: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(T, 2) pixels a second. It is the motion in the image: neither depth nor the camera's own motion is known."""
-    result = np.full((len(times), 2), np.nan)
+    """(T, D) units a second. From pixels, neither depth nor the camera's own motion is known."""
+    result = np.full((len(times), points.shape[-1]), np.nan)
     known = np.isfinite(points[..., 0]).any(1)
     if known.sum() < 2:
         return result
@@ -49,10 +49,10 @@ def velocity(times: np.ndarray, points: np.ndarray) -> np.ndarray:
     return result
 
 
-def length_between(points: np.ndarray, first: int, second: int) -> float:
-    """The distance in pixels at its 90th percentile, since most frames see it foreshortened."""
+def length_between(points: np.ndarray, first: int, second: int, percentile: float = 90) -> float:
+    """A percentile of the distance: by default a high one, since most pictures show it foreshortened."""
     lengths = np.linalg.norm(points[:, first] - points[:, second], axis=-1)
-    return float(np.percentile(lengths[lengths > 0], 90)) if (lengths > 0).any() else np.nan
+    return float(np.percentile(lengths[lengths > 0], percentile)) if (lengths > 0).any() else np.nan
 
 
 def body_ends(points: np.ndarray, skeleton: Skeleton, body: np.ndarray) -> tuple[int, int] | None:

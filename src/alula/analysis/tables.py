@@ -76,7 +76,7 @@ def posture_columns(animals: Poses, skeleton: Skeleton, joints: np.ndarray) -> C
     azimuth, elevation = azimuth_elevation(head_vectors(animals.xyz, seen, skeleton))
     in_depth = joint_angles(np.where(seen[..., None], animals.xyz, np.nan), joints)
     values = [
-        *_keys(animals).values(),
+        *key_columns(animals).values(),
         direction(head),
         azimuth,
         elevation,
@@ -107,35 +107,42 @@ def analyze_track(animals: Poses, skeleton: Skeleton, scale: Scale) -> TrackAnal
     speeds = {"speed_px": speed, "speed_body_lengths": speed / length, "speed": speed * pixel_size}
     unit = f"{scale.unit}/s" if np.isfinite(pixel_size) else ""
 
-    who = {"source": animals.source[0], "track": animals.track[0]}
     bouts = wingbeats(times, points, skeleton)
+    summary = track_summary(animals, skeleton, ends, speeds, bouts)
+    summary |= {"body_length_px": length, "pixel_size": pixel_size, "unit": unit}
+    motion = {**key_columns(animals), "x": x, "y": y, "heading": direction(moved), **speeds, "unit": unit}
+    return TrackAnalysis(motion, [bout_row(animals, bout) for bout in bouts], summary)
+
+
+def track_summary(
+    animals: Poses, skeleton: Skeleton, ends: Sequence[int] | None, speeds: Columns, bouts: Sequence[Bout]
+) -> Columns:
+    """What a track's row holds in pixels and in the world alike."""
     measured = [bout for bout in bouts if not bout.refused]
     spans = [bout.end - bout.start for bout in measured]
-    summary = {
-        **who,
-        "start": times[0],
-        "end": times[-1],
-        "frames": len(times),
-        "body_length_px": length,
+    return {
+        "source": animals.source[0],
+        "track": animals.track[0],
+        "start": animals.time[0],
+        "end": animals.time[-1],
+        "frames": len(animals),
         **dict(zip(("body_from", "body_to"), [skeleton.names[end] for end in ends] if ends else ["", ""], strict=True)),
-        "pixel_size": pixel_size,
         **{name: np.nanmean(values) if np.isfinite(values).any() else np.nan for name, values in speeds.items()},
-        "unit": unit,
         "bouts": len(bouts),
         "flapping_seconds": sum(bout.end - bout.start for bout in bouts),
         "wingbeat_hz": np.average([bout.frequency for bout in measured], weights=spans) if measured else np.nan,
     }
-    motion = {**_keys(animals), "x": x, "y": y, "heading": direction(moved), **speeds, "unit": unit}
-    return TrackAnalysis(motion, [who | _bout_row(bout) for bout in bouts], summary)
 
 
-def _keys(animals: Poses) -> Columns:
+def key_columns(animals: Poses) -> Columns:
     track = [number if number >= 0 else None for number in animals.track.tolist()]
     return {"source": animals.source, "frame": animals.frame, "time": animals.time, "track": np.array(track, object)}
 
 
-def _bout_row(bout: Bout) -> Columns:
+def bout_row(animals: Poses, bout: Bout) -> Columns:
     return {
+        "source": animals.source[0],
+        "track": animals.track[0],
         "start": bout.start,
         "end": bout.end,
         "frequency_hz": bout.frequency,

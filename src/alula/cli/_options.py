@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 RUNNING = "Running"
 
@@ -14,3 +14,14 @@ Fps = Annotated[
 ]
 Images = Annotated[Path | None, Option(help="Where the images are, if not in a usual place.")]
 KeypointNames = Annotated[str | None, Option(help="Reorder the keypoints by name, or name unnamed ones.")]
+Offsets = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=SECONDS", help="How much later than the first a camera started, if you know; repeatable."),
+]
+
+
+def parse_offsets(pairs: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(seconds) for name, seconds in (pair.rsplit("=", 1) for pair in pairs or [])}
+    except ValueError:
+        raise BadParameter("expected NAME=SECONDS, such as side=1.25", param_hint="--offset") from None

@@ -1,5 +1,6 @@
 """`alula analyze`."""
 
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,7 @@ _SHOWN = 20
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder that `alula predict` or `lift` wrote.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="What `alula predict`, `lift` or `triangulate` wrote.")],
     out: Annotated[Path | None, typer.Option("--out", "-o", help="Where to write; by default DIR/analysis.")] = None,
     length: Annotated[float | None, typer.Option(help="The animal's real length, for speed in real units.")] = None,
     between: Annotated[tuple[str, str] | None, typer.Option(help="The two keypoints that length lies between.")] = None,
@@ -31,6 +32,8 @@ def command(
     bouts, tracks = analysis.table("wingbeats"), analysis.table("tracks")
     for bout in bouts.head(_SHOWN).itertuples():
         found = bout.note or f"{bout.frequency_hz:.3f} ± {bout.uncertainty_hz:.3f} Hz"
+        if math.isfinite(amplitude := getattr(bout, "amplitude_deg", math.nan)):
+            found += f", through {amplitude:.0f}°"
         where = f"{bout.source}, track {bout.track}, {bout.start:.2f} to {bout.end:.2f} s"
         typer.echo(f"{where}, at {bout.frame_rate:.4g} frames a second: {found}")
     if tracks.empty:

@@ -12,7 +12,10 @@ def command(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A label file, a project or a run's folder.")],
     out: Annotated[Path, typer.Argument(help="A new file or folder.")],
     to: Annotated[
-        str, typer.Option(help="coco, dlc, dlc-h5, sleap, yolo, csv, parquet, coco-results or animal-kingdom.")
+        str,
+        typer.Option(
+            help="coco, dlc, dlc-h5, sleap, yolo, csv, parquet, coco-results or animal-kingdom; anipose for 3D."
+        ),
     ],
     skeleton: KeypointNames = None,
     images: Images = None,
@@ -23,6 +26,11 @@ def command(
     """Convert labels or results to another tool's format."""
     from alula.formats.converting import convert_labels
 
+    if to == "anipose":
+        from alula.formats.anipose import export_anipose
+
+        typer.echo(f"Wrote {', '.join(map(str, export_anipose(source, out)))}")
+        return
     path, labels, notes = convert_labels(source, out, to, skeleton, images, split, predictions, blank_is_hidden)
     for note in notes:
         typer.echo(f"Note: {note}", err=True)

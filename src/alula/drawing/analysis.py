@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from alula.analysis.motion import centroid
+from alula.analysis.stroke import wing_swings
 from alula.analysis.tables import Columns, TrackAnalysis, joint_name, posture_columns
 from alula.core.joints import joint_angles
 from alula.core.poses import Poses
@@ -21,7 +22,7 @@ _MOST_LABELS = 6
 
 def plot_track(animals: Poses, skeleton: Skeleton, analysis: TrackAnalysis, joints: np.ndarray, path: Path) -> None:
     """Wing height with the bouts marked, speed, directions and the largest joints' angles, on one time axis."""
-    motion, wings, times = analysis.motion, skeleton.wing_mask, animals.time
+    motion, wings = analysis.motion, skeleton.wing_mask
     points = animals.seen_keypoints
     heights = centroid(points[:, ~wings])[:, 1] - points[:, wings, 1].T
     head = posture_columns(animals, skeleton, joints[:0])["head_direction"]
@@ -33,6 +34,26 @@ def plot_track(animals: Poses, skeleton: Skeleton, analysis: TrackAnalysis, join
         "direction (°)": {"head": head, "travel": motion["heading"]},
         "joint angle (°)": {joint_name(skeleton, joint): angles for joint, angles in _largest(points, joints)},
     }
+    _plot_panels(animals, panels, analysis.bouts, path)
+
+
+def plot_world_track(
+    animals: Poses, skeleton: Skeleton, analysis: TrackAnalysis, joints: np.ndarray, path: Path
+) -> None:
+    """The same for a triangulated animal, with its wings' travel along their stroke in place of their height."""
+    motion, wings, xyz = analysis.motion, skeleton.wing_mask, animals.xyz
+    unit = motion["unit"].removesuffix("/s")
+    swings, axes = wing_swings(animals.time, xyz, skeleton)
+    panels = {
+        f"wing stroke ({unit})": dict(zip(np.array(skeleton.names)[wings], (swings @ axes[:, -1]).T, strict=True)),
+        f"speed ({unit}/s)": {"": motion["speed"]},
+        f"position ({unit})": {axis: motion[axis] for axis in "xyz"},
+        "joint angle (°)": {joint_name(skeleton, joint): angles for joint, angles in _largest(xyz, joints)},
+    }
+    _plot_panels(animals, panels, analysis.bouts, path)
+
+
+def _plot_panels(animals: Poses, panels: Mapping[str, Columns], bouts: Sequence[Columns], path: Path) -> None:
     panels = {label: lines for label, lines in panels.items() if lines}
     figure = Figure((11, 0.6 + 2.1 * len(panels)), layout="constrained")
     figure.suptitle(f"{animals.source[0]}, track {animals.track[0]}", parse_math=False)
@@ -40,13 +61,13 @@ def plot_track(animals: Poses, skeleton: Skeleton, analysis: TrackAnalysis, join
     for axes, (label, lines) in zip(column, panels.items(), strict=True):
         style = "." if label.startswith("direction") else "-"  # a line would streak across at each wrap
         for name, values in lines.items():
-            axes.plot(times, values, style, linewidth=1, markersize=3, label=plain(name))
+            axes.plot(animals.time, values, style, linewidth=1, markersize=3, label=plain(name))
         axes.set_ylabel(plain(label))
         if any(lines):
             axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
         tidy(axes)
     column[-1].set_xlabel("time (s)")
-    _mark_bouts(column[0], analysis.bouts)
+    _mark_bouts(column[0], bouts)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a file name in a script that the font lacks
         save_figure(figure, path)

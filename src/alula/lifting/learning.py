@@ -98,7 +98,7 @@ def _learn(labels: Labels, rng: np.random.Generator) -> Prior:
         sample = draw(sample.prior(skeleton), count)
     sample.shapes[..., 0] *= handedness
     sample.ups[:, 0] *= handedness
-    return (sample + _loosened(sample, prior.bones, rng)).prior(skeleton)
+    return (sample + loosened(sample, prior.bones, rng)).prior(skeleton)
 
 
 def _separate_views(labels: Labels) -> int:
@@ -157,7 +157,7 @@ def _handedness(prior: Prior, depths: np.ndarray, visibility: np.ndarray) -> int
     return int(np.sign(np.cross(facing, prior.up[0])[0]))
 
 
-def _loosened(sample: Sample, bones: np.ndarray, rng: np.random.Generator) -> Sample:
+def loosened(sample: Sample, bones: np.ndarray, rng: np.random.Generator) -> Sample:
     """One more posture, in which every bone is swung at random: for poses that the labels never showed."""
     shapes, ups = sample.shapes[::6], sample.ups[::6]
     swings = LOOSENESS * bone_lengths(shapes, bones)[..., None] * rng.normal(size=(len(shapes), len(bones), 3))

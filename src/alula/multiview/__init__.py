@@ -1,0 +1,1 @@
+"""Geometry of several cameras: calibration, clocks, matching and triangulation."""
