@@ -29,6 +29,7 @@ from alula.core.skeleton import Skeleton
 from alula.formats.cameras import cameras_as_toml, load_board
 from alula.formats.run import POSES, Source, rows, save_run
 from alula.lifting import lift
+from alula.lifting.arrays import normalise
 from alula.lifting.learning import fit_prior
 from alula.lifting.measured import prior_from_3d
 from alula.media.images import read_image
@@ -214,7 +215,8 @@ def shape(data: Path, rng: np.random.Generator) -> None:
             in_2d = fit_prior(as_labels(motion.skeleton, look(rng.choice(known, 2000), rng, 2000)[..., :2]))
             known, cameras = rng.permutation(known)[:4000], cameras_around(known)
             measured = look(triangulate_points(cameras, film(known, cameras, rng)).xyz, rng, len(known))
-            in_3d = prior_from_3d(motion.skeleton, measured, np.tile([0, -1, 0], (len(known), 1)), rng).to_dict()
+            jitter = NOISE_PX / np.median(normalise(cameras[0].project(known))[2])
+            in_3d = prior_from_3d(motion.skeleton, measured, jitter, rng).to_dict()
             body = rng.choice(unseen, 333 if by_clip else 1000)
             truth, columns = look(body, rng, len(body)), []
             for keypoints in (truth[..., :2], degrade(truth, rng)):

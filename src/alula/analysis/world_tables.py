@@ -48,7 +48,7 @@ def analyze_world_track(
     xyz, times, on_wing = animals.xyz, animals.time, skeleton.wing_mask
     body = np.ones_like(on_wing) if on_wing.all() else ~on_wing
     ends = keypoint_indices(skeleton, between, 2) if between else body_ends(xyz, skeleton, body)
-    length = length_between(xyz, *ends, percentile=50) if ends else np.nan  # nothing is foreshortened here
+    length = length_between(xyz, ends[0], ends[1], percentile=50) if ends else np.nan  # nothing is foreshortened here
     moved = velocity(times, xyz[:, body])
     speed = np.linalg.norm(moved, axis=1)
     speeds = {"speed_body_lengths": speed / length, "speed": speed}

@@ -34,14 +34,14 @@ def command(
         smooth=smooth,
         fps=fps,
         unit=unit,
-        dlt_origin=dlt_origin,
+        dlt_origin=dlt_origin,  # type: ignore[arg-type]  # the settings check it
         image_height=image_height,
     )
     world = triangulate(inputs, cameras, out, settings, skeleton)
     record = world.record
     print_table(camera_table(record))
     print(
-        f"Poses: {record.poses:,}. Tracks: {record.tracks:,}. The views agree on {record.placed:.0%} of their keypoints, "
-        f"to within {record.max_error_px:.1f} px."
+        f"Poses: {record.poses:,}. Tracks: {record.tracks:,}. The views agree on {record.placed:.0%} of their "
+        f"keypoints, to within {record.max_error_px:.1f} px."
     )
     print(f"Wrote {world.path}. Open {out / 'report.html'} to look at it.")

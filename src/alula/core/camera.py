@@ -76,7 +76,7 @@ class Camera:
 
     @cached_property
     def _inverse_lens(self) -> tuple[np.ndarray, np.ndarray]:
-        """Distorted radii, and the factors that undo them. OpenCV's own iteration stops short near a wide lens's edge."""
+        """Distorted radii, and the factors that undo them. OpenCV's own iteration falls short in wide lenses."""
         radii = np.tan(_ANGLES)
         scales = self._radial_scale(radii**2)
         rising = np.logical_and.accumulate(np.diff(radii * scales, prepend=-1) > 0)

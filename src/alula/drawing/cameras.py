@@ -20,7 +20,8 @@ def plot_coverage(fit: BoardFit, qualities: Sequence[CameraQuality], path: Path)
     ):
         assert camera.size is not None
         axes = figure.add_subplot(rows, _COLUMNS, place, xlim=(0, camera.size[0]), ylim=(camera.size[1], 0), aspect=1)
-        dots = axes.scatter(*pixels.reshape(-1, 2).T, s=5, c=errors.ravel(), vmin=0, vmax=2, cmap="viridis", lw=0)
+        x, y = pixels.reshape(-1, 2).T
+        dots = axes.scatter(x, y, s=5, c=errors.ravel(), vmin=0, vmax=2, cmap="viridis", lw=0)
         title = f"{camera.name}: {quality.error_px:.2f} px, {quality.coverage:.0%} covered, {quality.shots} shots"
         axes.set_title(title, loc="left", color="tab:red" if quality.faults else "black", parse_math=False)
     figure.colorbar(dots, ax=figure.axes, label="error of each corner (px)", extend="max", shrink=0.6)

@@ -4,10 +4,10 @@ import numpy as np
 
 from alula.lifting.arrays import softmax
 from alula.lifting.joints import limit_angles
+from alula.lifting.prior import JITTER
 from alula.lifting.tracks import fit_track
 from alula.lifting.views import Fits, Views
 
-JITTER = 0.05  # error of a sure keypoint, as a share of the animal's radius
 UNSURE = 0.1  # the further error at a confidence of one half
 CAUTION = 2.5  # divides the evidence, since no animal is quite the prior's
 OUTLIER = 1.8  # standard deviations of what the fit leaves over, past which a keypoint loses weight
@@ -41,7 +41,7 @@ def lift_anatomical(
 def _fit(views: Views, points: np.ndarray, confidence: np.ndarray) -> Fits:
     seen = ~np.isnan(points[..., 0])
     trust = np.where(seen, np.nan_to_num(confidence, nan=1), 1)
-    doubt = np.where(seen, JITTER**2 + (UNSURE * (1 / trust - 1)) ** 2, np.inf)
+    doubt = np.where(seen, views.prior.jitter**2 + (UNSURE * (1 / trust - 1)) ** 2, np.inf)
     fits = views.fit(points, doubt)
 
     # A misplaced keypoint would turn the whole animal, so such poses are fitted again with less trust in it.
@@ -49,7 +49,7 @@ def _fit(views: Views, points: np.ndarray, confidence: np.ndarray) -> Fits:
     for _ in range(_REFITS):
         best = rows, fits.score[rows].argmax(1)
         error = np.nan_to_num((fits.shapes[best][..., :2] - points[rows]) ** 2).sum(-1) / fits.scale[best][:, None] ** 2
-        stray = error > OUTLIER**2 * (views.variance[fits.posture[best]] + doubt[rows])
+        stray = error > OUTLIER**2 * (views.variance[fits.posture[best]] + doubt[rows].clip(JITTER**2))
         doubt[rows] += 3 * stray * error
         rows = rows[stray.any(1)]
         if not len(rows):

@@ -98,7 +98,7 @@ def _learn(labels: Labels, rng: np.random.Generator) -> Prior:
         sample = draw(sample.prior(skeleton), count)
     sample.shapes[..., 0] *= handedness
     sample.ups[:, 0] *= handedness
-    return (sample + loosened(sample, prior.bones, rng)).prior(skeleton)
+    return (sample + loosened(sample, prior.bones, LOOSENESS, rng)).prior(skeleton)
 
 
 def _separate_views(labels: Labels) -> int:
@@ -157,9 +157,9 @@ def _handedness(prior: Prior, depths: np.ndarray, visibility: np.ndarray) -> int
     return int(np.sign(np.cross(facing, prior.up[0])[0]))
 
 
-def loosened(sample: Sample, bones: np.ndarray, rng: np.random.Generator) -> Sample:
+def loosened(sample: Sample, bones: np.ndarray, looseness: float, rng: np.random.Generator) -> Sample:
     """One more posture, in which every bone is swung at random: for poses that the labels never showed."""
     shapes, ups = sample.shapes[::6], sample.ups[::6]
-    swings = LOOSENESS * bone_lengths(shapes, bones)[..., None] * rng.normal(size=(len(shapes), len(bones), 3))
+    swings = looseness * bone_lengths(shapes, bones)[..., None] * rng.normal(size=(len(shapes), len(bones), 3))
     moves = np.linalg.pinv(bone_vectors(np.eye(shapes.shape[1]), bones)) @ swings
     return Sample(shapes + moves, np.full(len(shapes), -1), ups)

@@ -1,6 +1,7 @@
 """A shape prior from poses that were measured in 3D, and how well one camera then does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,27 +12,41 @@ from alula.lifting.arrays import normalise
 from alula.lifting.joints import find_bones
 from alula.lifting.learning import loosened
 from alula.lifting.mixture import rotations_onto, standardise
-from alula.lifting.prior import Prior, mirror
+from alula.lifting.prior import JITTER, Prior, mirror
 from alula.lifting.samples import Sample
 
-MOST_POSTURES = 32
+MOST_POSTURES = 16
 POSES_A_POSTURE = 25
+SLACK, LOOSE = 0.2, 0.7  # how far bones swing in the spare postures, as a share of their length
+SLACK_POSTURES = 4
+LEAST_JITTER = 0.015
+SHRINKAGE = 2  # measured postures need to borrow less from each other than guessed ones
 
+_LEAST_DRAWN = 600
 _ALIGNING_ROUNDS = 6
 _NEIGHBOURS = 8  # poses from which a missing keypoint is filled in
 
 
-def prior_from_3d(skeleton: Skeleton, xyz: np.ndarray, ups: np.ndarray, rng: np.random.Generator) -> Prior:
-    """From (N, K, 3) poses with gaps, each in a right-handed frame in which (N, 3) `ups` is the top of a picture."""
+def prior_from_3d(skeleton: Skeleton, xyz: np.ndarray, jitter: float, rng: np.random.Generator) -> Prior:
+    """From (N, K, 3) poses with gaps, each in a camera's axes. `jitter` is their 2D noise over the animal's radius."""
     flip, shapes = skeleton.flip_order, normalise(xyz)[0]
     shapes = _filled(shapes)
     few = shapes[:: len(shapes) // 30 + 1]
     bones = find_bones(skeleton, np.linalg.norm(few[:, :, None] - few[:, None], axis=-1).mean(0))
     shapes = standardise(shapes, bones)
     rotations = _into_body_frame(shapes, flip)
-    sample = Sample(shapes @ rotations, np.zeros(len(shapes), int), (ups[:, None] @ rotations)[:, 0])
+    sample = Sample(shapes @ rotations, np.zeros(len(shapes), int), -rotations[:, 1])
     sample = sample.clustered(flip, int(np.clip(len(shapes) // POSES_A_POSTURE, 1, MOST_POSTURES)), rng)
-    return (sample + loosened(sample, bones, rng)).prior(skeleton)
+    # A recording shows only part of what an animal can do, so a few slack postures and a very loose one are added.
+    drawn = Sample(
+        *(np.resize(values, (max(len(values), _LEAST_DRAWN), *values.shape[1:])) for values in vars(sample).values())
+    )
+    slack = loosened(drawn, bones, SLACK, rng).clustered(flip, SLACK_POSTURES, rng)
+    slack.postures += MOST_POSTURES
+    prior = (sample + slack + loosened(drawn, bones, LOOSE, rng)).prior(skeleton, shrinkage=SHRINKAGE)
+    # Where the postures are this close to the truth, limits on the joints only pull new poses away from it.
+    limits = np.tile([0, np.pi], (len(prior.joints), 1))
+    return replace(prior, limits=limits, jitter=np.array(np.clip(jitter, LEAST_JITTER, JITTER)))
 
 
 def camera_views(xyz: np.ndarray, cameras: Sequence[Camera]) -> np.ndarray:

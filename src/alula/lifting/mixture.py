@@ -10,12 +10,17 @@ from alula.lifting.prior import Prior, mirror
 MODES = 20
 LEAST_NOISE = 0.02
 SUREST_UP = 12.0
-_SHRINKAGE = 10  # each posture borrows this many shapes' worth of covariance from all the others
+SHRINKAGE = 10  # each posture borrows this many shapes' worth of covariance from all the others
 _ANGLE_MARGIN = np.radians(5)
 
 
 def fit_mixture(
-    skeleton: Skeleton, shapes: np.ndarray, postures: np.ndarray, ups: np.ndarray, modes: int = MODES
+    skeleton: Skeleton,
+    shapes: np.ndarray,
+    postures: np.ndarray,
+    ups: np.ndarray,
+    modes: int = MODES,
+    shrinkage: float = SHRINKAGE,
 ) -> Prior:
     """The prior of (N, K, 3) shapes in the body's frame, given each one's posture and its picture's (N, 3) top."""
     flip, few = skeleton.flip_order, shapes[:: len(shapes) // 30 + 1]
@@ -26,7 +31,7 @@ def fit_mixture(
     offsets = [(shapes[group] - mean).reshape(group.sum(), -1) for group, mean in zip(groups, means, strict=True)]
     scatters = np.stack([offset.T @ offset for offset in offsets])
     counts = np.array([group.sum() for group in groups])
-    covariances = (scatters + _SHRINKAGE * scatters.sum(0) / len(shapes)) / (counts + _SHRINKAGE)[:, None, None]
+    covariances = (scatters + shrinkage * scatters.sum(0) / len(shapes)) / (counts + shrinkage)[:, None, None]
     loadings, noise = _factors(covariances, min(modes, 3 * len(skeleton) - 7))
 
     up = np.stack([ups[group].mean(0) for group in groups])

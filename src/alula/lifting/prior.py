@@ -3,7 +3,7 @@
 Shapes lie in the body's frame (x to its right, y forward, z up) and have a radius of about one.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 
 from alula.core.errors import AlulaError
 from alula.core.skeleton import Skeleton, builtin_skeletons, load_skeleton
+
+JITTER = 0.05  # error of a sure keypoint, as a share of the animal's radius
 
 
 @dataclass(eq=False)
@@ -27,9 +29,10 @@ class Prior:
     bones: np.ndarray  # (E, 2) keypoints
     joints: np.ndarray  # (J, 3) keypoints, the vertex in the middle
     limits: np.ndarray  # (J, 2) least and greatest angle at each joint, in radians
+    jitter: np.ndarray = field(default_factory=lambda: np.array(JITTER))  # () less where cameras have measured it
 
     def to_dict(self) -> dict[str, Any]:
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: (a.astype(float).round(3) if a.dtype.kind == "f" else a).tolist() for name, a in arrays.items()}
 
     @classmethod
@@ -54,6 +57,7 @@ class Prior:
             "bones": (len(self.bones), 2),
             "joints": (len(self.joints), 3),
             "limits": (len(self.joints), 2),
+            "jitter": (),
         }
         for name, size in sizes.items():
             array = getattr(self, name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from alula.core.skeleton import Skeleton
-from alula.lifting.mixture import MODES, find_postures, fit_mixture, rotations_onto
+from alula.lifting.mixture import MODES, SHRINKAGE, find_postures, fit_mixture, rotations_onto
 from alula.lifting.prior import Prior, mirror
 from alula.lifting.views import Views
 
@@ -33,8 +33,8 @@ class Sample:
     def __add__(self, other: "Sample") -> "Sample":
         return Sample(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
 
-    def prior(self, skeleton: Skeleton, modes: int = MODES) -> Prior:
-        return fit_mixture(skeleton, self.shapes, self.postures, self.ups, modes)
+    def prior(self, skeleton: Skeleton, modes: int = MODES, shrinkage: float = SHRINKAGE) -> Prior:
+        return fit_mixture(skeleton, self.shapes, self.postures, self.ups, modes, shrinkage)
 
 
 def draw_shapes(prior: Prior, points: np.ndarray, rng: np.random.Generator) -> Sample:

@@ -13,7 +13,7 @@ from alula.lifting.arrays import batches
 from alula.lifting.prior import Prior, mirror
 
 DIRECTIONS = 100
-KEPT = 32
+KEPT, KEPT_A_POSTURE = 32, 2  # hypotheses; the second counts for priors of many postures, which crowd the first
 TILTED_CAMERAS = 0.1  # the share of pictures whose top says nothing about the animal's
 _SCREENED = 128  # pairs of a pose and a posture at once
 
@@ -71,7 +71,8 @@ class Views:
         # With few poses, several postures go at once, or NumPy's overhead would be most of the time.
         groups = batches(len(self.rows), max(_SCREENED // len(data), 1))
         scores = np.concatenate([self._screen(postures, data, doubt) for postures in groups]).reshape(-1, len(data))
-        return np.argpartition(-scores.T, KEPT, axis=1)[:, :KEPT]
+        kept = max(KEPT, KEPT_A_POSTURE * len(self.prior.means))
+        return np.argpartition(-scores.T, kept, axis=1)[:, :kept]
 
     def _screen(self, postures: slice, data: np.ndarray, doubt: np.ndarray) -> np.ndarray:
         """(C, V, N) approximate scores of some postures."""

@@ -54,15 +54,17 @@ def check_pairs(cameras: Sequence[Camera], sample: Sequence[Sightings], flip: np
     return checks
 
 
-def find_faults(cameras: Sequence[Camera], checks: Sequence[PairCheck]) -> dict[int, float]:
+def find_faults(cameras: Sequence[Camera], checks: Sequence[PairCheck], max_error_px: float | None) -> dict[int, float]:
     """The cameras that the others contradict, each with its median error in pixels.
+
+    Two cameras agree if they differ by little for the animal's size, or by less than a given `max_error_px`.
 
     Raises:
         AlulaError: If no two cameras agree, or it cannot be told which are right.
     """
     if not checks:
         raise AlulaError("no two cameras in different places see an animal at the same time")
-    sound = [check for check in checks if check.own_error <= check.allowed_px]
+    sound = [check for check in checks if check.own_error <= max(check.allowed_px, max_error_px or 0)]
     if not sound:
         best = min(checks, key=lambda check: check.own_error)
         gap = f"differ by {best.own_error:.0f} px" if np.isfinite(best.own_error) else "put the animal behind them"
@@ -85,8 +87,8 @@ def find_faults(cameras: Sequence[Camera], checks: Sequence[PairCheck]) -> dict[
         for rival in sound:
             if rival is not best and rival.own_error <= 2 * best.own_error + 0.1:
                 raise AlulaError(
-                    f"{_names(cameras, best.pair)} agree, and so do {_names(cameras, rival.pair)}, but no three cameras "
-                    "do, so the wrong one cannot be told. Calibrate again, or give only the inputs that you trust"
+                    f"{_names(cameras, best.pair)} agree, and so do {_names(cameras, rival.pair)}, but no three "
+                    "cameras do, so the wrong one cannot be told. Calibrate again, or give only the inputs that you trust"
                 )
     return faults
 

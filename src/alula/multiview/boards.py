@@ -10,7 +10,7 @@ from alula.core.board import Board
 
 LEAST_CORNERS = 8
 
-_WORST_GRID_ERROR = 0.5  # squares, from a flat grid in perspective; a wide lens bends one by less
+_WORST_GRID_ERROR = 0.25  # squares, from a flat grid in perspective; a wide lens bends one by less
 
 
 class BoardFinder:
@@ -30,9 +30,9 @@ class BoardFinder:
         if self._charuco is not None:
             found, numbers, _, _ = self._charuco.detectBoard(grey)
             if numbers is not None:
-                corners[numbers.ravel()] = found.reshape(-1, 2)
-        elif (found := self._find_checkerboard(grey)) is not None:
-            corners = found
+                corners[numbers.ravel().astype(int)] = found.reshape(-1, 2)
+        elif (grid := self._find_checkerboard(grey)) is not None:
+            corners = grid
         return corners if self._is_board(corners) else np.full_like(corners, np.nan)
 
     def _find_checkerboard(self, grey: np.ndarray) -> np.ndarray | None:
@@ -56,7 +56,7 @@ class BoardFinder:
         if homography is None:
             return False
         errors = np.linalg.norm(cv2.perspectiveTransform(corners[None, known], homography)[0] - squares, axis=1)
-        return bool(np.median(errors) < _WORST_GRID_ERROR / 2)
+        return bool(np.median(errors) < _WORST_GRID_ERROR)
 
 
 def suggest_settings(board: Board, pictures: Sequence[np.ndarray]) -> str | None:
@@ -96,8 +96,8 @@ def _other_boards(board: Board, pictures: Sequence[np.ndarray]) -> Iterator[Boar
     ordered = np.unique(np.concatenate([numbers for numbers, _ in markers[bits]]))
     highest = ordered[np.append(np.flatnonzero(np.diff(ordered) > across), len(ordered) - 1)[0]]  # the rest are misread
     least_down = 2 * int(highest) // across + 1
-    for down in dict.fromkeys([board.board_y, board.board_x, least_down, least_down + 1]):
-        if max(least_down, 3) <= down <= least_down + 1 and across * down <= 2000:
+    for down in (least_down, least_down + 1):
+        if 3 <= down <= 50 and across * down <= 2000:
             changes = {"board_x": across, "board_y": down, "marker_bits": bits, "legacy": legacy}
             changes["dict_size"] = board.dict_size if across * down // 2 <= board.dict_size else 1000
             yield board.model_copy(
@@ -109,7 +109,7 @@ def _markers_on_grid(numbers: np.ndarray, centres: np.ndarray, across: int, lega
     """How many markers lie where a board of this width has them. They fill its white squares row by row."""
     row, column = np.nonzero((np.indices((2000 // across + 1, across)).sum(0) + legacy) % 2)
     squares = np.column_stack([column, row])[numbers.clip(max=len(row) - 1)].astype(float)
-    _, fits = cv2.findHomography(centres, squares, cv2.RANSAC, _WORST_GRID_ERROR / 2)
+    _, fits = cv2.findHomography(centres, squares, cv2.RANSAC, _WORST_GRID_ERROR)
     return 0 if fits is None else int(fits.sum())
 
 

@@ -59,8 +59,8 @@ def _fit_lens(name: str, size: tuple[int, int], pixels: np.ndarray, corners: np.
     shots = spread_evenly(np.flatnonzero(seen.any(1)), _LENS_SHOTS)
     if len(shots) < LEAST_SHOTS:
         raise AlulaError(
-            f"{name}: shows the board in {len(shots)} shots, and needs {LEAST_SHOTS} at the very least. Film it larger, "
-            "sharp, evenly lit and turned towards this camera"
+            f"{name}: shows the board in {len(shots)} shots, and needs {LEAST_SHOTS} at the very least. Film it "
+            "larger, sharp, evenly lit and turned towards this camera"
         )
     on_board = [corners[seen[shot]].astype(np.float32) for shot in shots]
     found = [pixels[shot, seen[shot]].astype(np.float32) for shot in shots]
@@ -87,7 +87,7 @@ def _board_poses(lens: Camera, corners: np.ndarray, pixels: np.ndarray) -> np.nd
 def _place_cameras(
     lenses: list[Camera], poses: np.ndarray, board: Board, pixels: np.ndarray
 ) -> tuple[list[Camera], np.ndarray, np.ndarray]:
-    """Join camera after camera through shared shots. Returns them, the board's poses, and the corners numbered alike."""
+    """Join camera after camera through shared shots. Returns them, the board's poses, and the corners in one order."""
     cameras, in_world, pixels = {0: lenses[0]}, poses[0].copy(), pixels.copy()
     seen = np.isfinite(poses[:, :, 0, 0])
     while rest := [index for index in range(len(lenses)) if index not in cameras]:

@@ -24,7 +24,7 @@ class Matches(NamedTuple):
 def match_animals(
     cameras: Sequence[Camera], sightings: Sequence[Sightings], flip: np.ndarray, max_error_px: float
 ) -> Matches:
-    """Group the poses of each instant, best fit first. Where geometry leaves a choice, the tracks' other frames decide."""
+    """Group the poses of each instant, best fit first. Where geometry leaves a choice, other frames decide."""
     slopes = [camera.undistort(view.pixels) for camera, view in zip(cameras, sightings, strict=True)]
     # The poses of one instant are numbered through all the views.
     starts = np.cumsum([0, *(view.track.shape[1] for view in sightings)])

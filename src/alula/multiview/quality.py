@@ -59,8 +59,8 @@ def judge_cameras(fit: BoardFit) -> list[CameraQuality]:
             )
         elif astray.mean() > 0.25:
             faults.append(
-                f"it fits the board alone, but differs from the other cameras in {astray.sum()} of {shared.sum()} shots. "
-                "It was bumped, or its shots are out of step with theirs: hold the board still, or give --offset"
+                f"it fits the board alone, but differs from the other cameras in {astray.sum()} of {shared.sum()} "
+                "shots. It was bumped, or is out of step with them: hold the board still, or give --offset"
             )
         if _tilt_range(fit.corners[shots]) < ENOUGH_TILT:
             faults.append("the board always faces one way, so distances are a guess. Tilt it by 30° in each direction")

@@ -77,16 +77,16 @@ def read_shots(footage: Sequence[BoardFootage], offsets: Sequence[float]) -> lis
 
 
 def _numbered_photos(footage: Sequence[BoardFootage]) -> list[dict[int, Path]]:
-    """By the last number in their names where the cameras share those, and else by their order."""
+    """By their order, or where some are lost, by the last number in their names."""
     numbered = [
         {int(numbers[-1]): photo for photo in each.photos if (numbers := re.findall(r"[0-9]{1,18}", photo.stem))}
         for each in footage
     ]
     counts = [len(each.photos) for each in footage]
-    if list(map(len, numbered)) == counts and len(set(counts)) > 1:
-        if all(2 * len(own.keys() & max(numbered, key=len).keys()) > len(own) for own in numbered):
-            return numbered
     if len(set(counts)) > 1:
+        fullest = max(numbered, key=len).keys()
+        if list(map(len, numbered)) == counts and all(2 * len(own.keys() & fullest) > len(own) for own in numbered):
+            return numbered
         listed = ", ".join(f"{each.path} has {len(each.photos)}" for each in footage)
         raise AlulaError(f"photos cannot be paired: {listed}. End the names of those taken together in the same number")
     return [dict(enumerate(each.photos)) for each in footage]

@@ -96,9 +96,9 @@ def survey_dlt(
     origin, *others = sorted(surveys, key=lambda name: surveys[name].error_px)
     if others and surveys[others[0]].error_px < _CLEARLY_BETTER * surveys[origin].error_px + 0.1:
         raise AlulaError(
-            f"{path}: the keypoints fit about as well with y counted from the top ({surveys['top'].error_px:.1f} px) as "
-            f"from the bottom ({surveys['bottom'].error_px:.1f} px). Give --dlt-origin: top for DLTdv 8, and bottom for "
-            "Argus and DLTdv 7 or older"
+            f"{path}: the keypoints fit about as well with y counted from the top ({surveys['top'].error_px:.1f} px) "
+            f"as from the bottom ({surveys['bottom'].error_px:.1f} px). Check the order of the inputs, or give "
+            "--dlt-origin: top for DLTdv 8, and bottom for Argus and DLTdv 7 or older"
         )
     if origin == "bottom" and None in heights:
         raise AlulaError(

@@ -67,7 +67,7 @@ def calibrate_cameras(
     Args:
         footage: For each camera a video or a folder of photos; or one folder that holds those.
         board: A `Board`, or its TOML file.
-        out: The TOML file to write, in Anipose's format. The chart goes beside it. Earlier ones are replaced, unless edited.
+        out: Anipose's TOML file to write, with a chart beside it. Earlier ones are replaced, unless edited.
         names: The cameras' names. By default, what differs between the footage's names.
         offsets: Seconds by which a video started after the first, by camera name.
 
@@ -133,8 +133,8 @@ def _check_settings(board: Board, sightings: Sequence[BoardSightings], source: s
             raise AlulaError(f"{source}: does not describe the board that was filmed, which has {settings}")
     if len(failing) == len(sightings):
         raise AlulaError(
-            f"{source}: no camera shows this board in {LEAST_SHOTS} shots, nor one with other settings. Film it larger, "
-            "sharp, evenly lit and not mirrored. A checkerboard must be wholly in view, with a white margin"
+            f"{source}: no camera shows this board in {LEAST_SHOTS} shots, nor one with other settings. Film it "
+            "larger, sharp, evenly lit and not mirrored. A checkerboard must be wholly in view, with a white margin"
         )
     ever_seen = np.isfinite(corner_array(sightings, board)[..., 0]).any((0, 1)).reshape(board.board_y - 1, -1)
     if not ever_seen[-1].any():

@@ -14,7 +14,7 @@ from alula.core.statistics import mean_of_known, spread_evenly
 from alula.core.threads import one_blas_thread
 from alula.formats.world import WORLD_RECORD, World, load_world
 from alula.lifting import lift
-from alula.lifting.arrays import has_points
+from alula.lifting.arrays import has_points, normalise
 from alula.lifting.learning import LEAST_POINTS, MOST_POINTS
 from alula.lifting.measured import camera_views, largest_distances, prior_from_3d, shape_errors
 from alula.multiview.triangulation import error_shown
@@ -97,9 +97,11 @@ def learn_shape(worlds: str | Path | Sequence[str | Path], out: str | Path, seed
     if not part.pairs or len(part) > MOST_POINTS:
         raise AlulaError(f"{source}: it takes a measured left/right pair, and at most {MOST_POINTS} keypoints")
 
+    jitter = float(np.median(noise * mean_of_known(xyz[..., 2]) / normalise(xyz)[2].ravel()))
+
     def learn(shapes: np.ndarray) -> dict[str, object]:
         with one_blas_thread:
-            return {"prior": prior_from_3d(part, shapes, np.tile([0, -1, 0], (len(shapes), 1)), rng).to_dict()}
+            return {"prior": prior_from_3d(part, shapes, jitter, rng).to_dict()}
 
     scored = spread_evenly(np.flatnonzero(held_out), _SCORED_VIEWS)
     error, flat_error = _score(part.model_copy(update=learn(xyz[~held_out])), xyz[scored], noise[scored], rng)

@@ -55,7 +55,7 @@ def triangulate(
         cameras: Anipose's TOML file, or a table of DLT coefficients.
         out: The folder for `world.csv`, `world.json` and `report.html`. Earlier ones are replaced, unless edited.
         settings: Limits, offsets and the frame rate.
-        skeleton: A skeleton's name or file, or a model, for its bones and left/right pairs. By default the first input's.
+        skeleton: A skeleton's name or file, or a model, for its bones and pairs. By default the first input's.
 
     Returns:
         The results, from which the poses load.
@@ -103,7 +103,7 @@ def _check(inputs: Sequence[CameraInput], cameras: Sequence[Camera], settings: T
 def _write_table(
     path: Path, found: Survey, inputs: Sequence[CameraInput], skeleton: Skeleton, settings: TriangulationSettings
 ) -> WorldRecord:
-    faults = find_faults(found.cameras, found.checks)
+    faults = find_faults(found.cameras, found.checks, settings.max_error_px)
     for index, error in faults.items():
         gap = f"lie {error:.0f} px from" if np.isfinite(error) else "face away from"
         log.warning(
@@ -205,5 +205,9 @@ def _stretches(views: list[View], offsets: np.ndarray, count: int) -> np.ndarray
     times = np.concatenate([view.times + offset for view, offset in zip(views[1:], offsets[1:], strict=True)])
     beyond = times - times.clip(clock.times[0], clock.times[-1])
     frames = np.interp(times, clock.times, clock.frames) + beyond / clock.interval
+    if frames.min() <= -1:
+        log.info(
+            f"The table starts with the first input, so {-frames.min():,.0f} earlier frames of others are not used"
+        )
     stretches = np.union1d(np.floor(frames) // count, np.ceil(frames) // count).astype(int)
     return np.asarray(stretches[stretches >= 0])

@@ -67,7 +67,7 @@ def _describe(world: World) -> dict[str, Any]:
 
     def shown(points: np.ndarray) -> Any:
         placed = ((points - centre) @ axes.T).round(digits)
-        return np.where(np.isnan(placed), None, placed).tolist()  # type: ignore[call-overload]
+        return np.ma.masked_invalid(placed).tolist()  # None where it is empty
 
     return {
         "unit": record.unit or "units",

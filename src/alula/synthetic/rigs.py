@@ -18,7 +18,7 @@ def ring_of_cameras(count: int, distance: float, centre: ArrayLike = (0, 0, 0), 
         around, height = np.radians(step * index), _HEIGHTS[index % len(_HEIGHTS)]
         ahead = -np.array([np.cos(around) * np.cos(height), np.sin(around) * np.cos(height), np.sin(height)])
         right = np.array([-np.sin(around), np.cos(around), 0])
-        rotation, focal = np.stack([right, np.cross(ahead, right), ahead]), 1000 + 40 * index
+        rotation, focal = np.stack([right, np.cross(ahead, right), ahead]), 1000.0 + 40 * index
         cameras.append(
             Camera(
                 f"cam{index + 1}",

@@ -14,7 +14,13 @@ world.frame.forEach((frame, row) => {
   }
 });
 const instants = [...rowsByFrame.values()];
-const eye = { azimuth: 30, elevation: 22 };
+// The view starts from the side from which the cameras hide each other least.
+const spreadFrom = (azimuth) => {
+  const turn = (azimuth * Math.PI) / 180;
+  const across = world.cameras.map(({ outline: [[x, , z]] }) => x * Math.cos(turn) + z * Math.sin(turn));
+  return Math.max(0, ...across) - Math.min(0, ...across);
+};
+const eye = { azimuth: [30, 75, 120, 165].sort((a, b) => spreadFrom(b) - spreadFrom(a))[0], elevation: 22 };
 const TRAIL = 300; // poses before the present one
 
 const landmarks = [...world.cameras.flatMap((camera) => camera.outline), ...world.centre.filter(([x]) => x !== null)];
@@ -22,7 +28,7 @@ const limit = (pick) => [0, 1, 2].map((axis) => landmarks.reduce((most, point) =
 const [lowest, highest] = [limit(Math.min), limit(Math.max)];
 const middle = lowest.map((low, axis) => (low + highest[axis]) / 2);
 const distanceFromMiddle = (point) => Math.hypot(...point.map((value, axis) => value - middle[axis]));
-const worldRadius = landmarks.reduce((most, point) => Math.max(most, distanceFromMiddle(point)), world.size);
+const worldRadius = landmarks.reduce((most, point) => Math.max(most, distanceFromMiddle(point)), 0) + world.size;
 
 /** Clear a canvas, and draw a grid at the height `floor`. The view fits a ball of `radius` about `centre`. */
 function openView(canvas, note, centre, radius, floor) {
