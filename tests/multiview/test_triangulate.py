@@ -56,6 +56,14 @@ def test_animals_keep_their_identities_through_one_views_swap_and_absence(aviary
     assert len(set(zip(poses.track, errors.argmin(1), strict=True))) == 3
 
 
+def test_animals_are_followed_where_no_view_has_identities(aviary):
+    order = [aviary.rng.random((60, 3)).argsort()[..., None, None] for _ in range(3)]
+    pixels = [aviary.film(camera, aviary.birds(TIMES[:60], 3)) for camera in aviary.cameras]
+    inputs = [aviary.table(f"cam{n + 1}", np.take_along_axis(pixels[n], order[n], 1), TIMES) for n in range(3)]
+    poses = aviary.triangulate(inputs, max_offset_s=0).load_poses()
+    assert len(poses) == 180 and len(set(zip(poses.track, aviary.errors(poses, 3).argmin(1), strict=True))) == 3
+
+
 def test_a_view_that_swaps_left_and_right_is_set_right(aviary):
     pixels = [aviary.film(camera, aviary.birds(TIMES)) for camera in aviary.cameras[:3]]
     pixels[1][40:90] = pixels[1][40:90, :, aviary.skeleton.flip_order]

@@ -63,7 +63,7 @@ class Camera:
         seen_x = (pixels[..., 0] - cx - skew * seen_y) / fx
         x, y = seen_x, seen_y
         if self.fisheye or self.distortions.any():
-            for _ in range(6 if self._coefficients[2:4].any() and not self.fisheye else 1):
+            for _ in range(4 if self._coefficients[2:4].any() and not self.fisheye else 1):
                 shift_x, shift_y = self._tangential_shift(x, y)
                 x, y = seen_x - shift_x, seen_y - shift_y
                 scale = np.interp(np.sqrt(x * x + y * y), *self._inverse_lens, right=np.nan)

@@ -150,6 +150,8 @@ def load_world(path: str | Path) -> World:
     names: dict[str, None] = {}
     for batch in read_columns(table, _SCHEMA, _REQUIRED):
         names |= dict.fromkeys(from_text(name.strip()) for name in batch["keypoint"].drop_null().unique().to_pylist())
+    if not names:
+        raise AlulaError(f"{table}: names no keypoint below its header")
     return World(table, WorldRecord(skeleton=skeleton_for(list(names), table)))
 
 

@@ -1,5 +1,6 @@
 """Which cameras' calibrations fit what they filmed, judged on a sample of instants."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -15,10 +16,14 @@ from alula.multiview.views import Sightings
 
 FAULT_MULTIPLE = 3.5
 """A camera is at fault when it is this many times farther off than the others."""
+LOOSE_MULTIPLE = 12.0
+"""Of the best two cameras' error: past this, those that are kept earn a warning."""
 WORST_SHARE = 0.04
 """Of the animal's size in the picture: two cameras that differ by more do not agree, however noisy all are."""
 
 _THIRD_VIEW = 4.0  # noise shows about this much more in a third view than in the two that placed the point
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,13 @@ def find_faults(cameras: Sequence[Camera], checks: Sequence[PairCheck], max_erro
             if rival is not best and rival.own_error <= 2 * best.own_error + 0.1:
                 raise AlulaError(
                     f"{_names(cameras, best.pair)} agree, and so do {_names(cameras, rival.pair)}, but no three "
-                    "cameras do, so the wrong one cannot be told. Calibrate again, or give only the inputs that you trust"
+                    "cameras do, so the wrong one cannot be told. Calibrate again, or give only the inputs you trust"
                 )
+    if (worst := np.nanmax(np.delete(best.errors, list(faults)))) > max(LOOSE_MULTIPLE * noise, LEAST_LIMIT_PX):
+        log.warning(
+            f"The cameras agree only to {worst:.0f} px, though the best two do to {noise:.1f} px. Unless one has much "
+            "poorer keypoints, calibrating again would help"
+        )
     return faults
 
 

@@ -4,6 +4,7 @@ Two views of a moving animal agree only when they show the same instant.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -22,8 +23,8 @@ FRACTION_GAIN = 0.95
 _FLOOR_PX = 0.3  # keeps a chance hit from outweighing the other points in a mean of logarithms
 _SEARCH_INSTANTS, _SEARCH_KEYPOINTS, _FIT_INSTANTS = 40, 8, 160
 _LEAST_OVERLAP = 0.2  # of the instants that the best-overlapping offset compares
-_CANDIDATES = 5
-_FRACTIONS = np.arange(-20, 21) / 20
+_CANDIDATES = 3
+_PARTS, _COARSE = 20, 4  # of a frame; and how many of them the first pass steps over
 
 
 class Link(NamedTuple):
@@ -64,20 +65,32 @@ class _Pair(NamedTuple):
         candidates = [0.0, *self._search(spread_evenly(np.arange(keypoints), _SEARCH_KEYPOINTS), most_s)]
         whole = min(candidates, key=lambda offset: self._error(self._shared_times(offset), offset))
         times = self._shared_times(whole)
-        errors = np.array([self._error(times, whole + fraction * interval) for fraction in _FRACTIONS])
-        # Between two frames their noise averages out, which must not pass for a better fit.
-        share = _FRACTIONS % 1
-        errors /= ((1 + share**2 + (1 - share) ** 2) / 2) ** 0.4
-        best = np.where(share == 0, FRACTION_GAIN * errors, errors).argmin()
-        offset = whole + _FRACTIONS[best] * interval
+        offset, error = self._refine(times, whole)
         unshifted = self._error(self._shared_times(0), 0)
         # On the same instants, or a stretch in which the animal is merely easier to see could win.
-        both = np.intersect1d(times, self._within(times, 0))
-        gain = self._error(both, offset) / self._error(both, 0) if np.isfinite(self._error(both, 0)) else 0
+        both = self._within(times, 0)
+        before = self._error(both, 0)
+        gain = self._error(both, offset) / before if np.isfinite(before) else 0
         needed = FRACTION_GAIN if abs(offset) < interval else CLEAR_GAIN
-        if gain < needed and errors[best] < unshifted:
-            return Link(float(offset), float(errors[best]))
+        if gain < needed and error < unshifted:
+            return Link(offset, error)
         return Link(0.0, unshifted)
+
+    def _refine(self, times: np.ndarray, whole: float) -> tuple[float, float]:
+        """The best offset within a frame of `whole`, and its error."""
+
+        @cache
+        def error(parts: int) -> float:
+            share = parts / _PARTS % 1
+            # Between two frames their noise averages out, which must not pass for a better fit.
+            averaging = ((1 + share**2 + (1 - share) ** 2) / 2) ** 0.4
+            return self._error(times, whole + parts / _PARTS * self.second.interval) / averaging
+
+        rough = min(range(-_PARTS, _PARTS + 1, _COARSE), key=error)
+        best = min(range(rough - _COARSE + 1, rough + _COARSE), key=error)
+        nearest_frame = round(best / _PARTS) * _PARTS
+        best = best if error(best) < FRACTION_GAIN * error(nearest_frame) else nearest_frame
+        return float(whole + best / _PARTS * self.second.interval), error(best)
 
     def _search(self, keypoints: np.ndarray, most_s: float) -> np.ndarray:
         """The few offsets of whole frames at which the views agree best."""
