@@ -12,7 +12,7 @@ from alula.formats.dlt import load_dlt
 from alula.multiview.boards import BoardFinder, suggest_settings
 from alula.multiview.calibration import fit_cameras
 from alula.multiview.quality import judge_cameras
-from alula.pipeline.board_footage import BoardFootage, camera_names
+from alula.pipeline.board_footage import BoardFootage, camera_names, read_shots
 from alula.synthetic.rigs import ring_of_cameras
 
 CHARUCO = alula.Board(board_x=7, board_y=6, square_length=40, marker_length=30, unit="mm")
@@ -142,6 +142,17 @@ def test_the_wrong_setting_of_a_board_is_named(filmed, stated, advice):
 )
 def test_cameras_are_named_by_what_differs(paths, names):
     assert camera_names([BoardFootage(Path(path), []) for path in paths]) == names
+
+
+def test_videos_are_sampled_at_the_same_instants_despite_an_offset(tmp_path):
+    for name, frames in (("early", range(240)), ("late", range(45, 200))):
+        writer = cv2.VideoWriter(str(tmp_path / f"{name}.avi"), cv2.VideoWriter_fourcc(*"FFV1"), 30, (16, 16))
+        for frame in frames:
+            writer.write(np.full((16, 16, 3), frame, np.uint8))
+        writer.release()
+    shots = read_shots([BoardFootage(tmp_path / f"{name}.avi", []) for name in ("early", "late")], [0, 1.5])
+    early, late = ({shot: int(image[0, 0, 0]) for shot, image in own} for own in shots)
+    assert (len(early), len(late)) == (120, 77) and late.items() <= early.items()
 
 
 def test_the_real_boards_beat_anipose_own_calibration_by_its_own_measure(shared_data, tmp_path):

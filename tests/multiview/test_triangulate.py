@@ -35,6 +35,14 @@ def test_cameras_that_start_apart_and_run_at_other_rates_are_matched(aviary):
     assert aviary.errors(world.load_poses()).mean() < 1.5
 
 
+def test_a_given_offset_is_kept_and_an_unknown_name_refused(aviary):
+    still = aviary.birds(0 * TIMES[:30])
+    inputs = [aviary.table(camera.name, aviary.film(camera, still), TIMES) for camera in aviary.cameras[:2]]
+    assert aviary.triangulate(inputs, offsets={"cam2": 0.1}).load_poses().frame.tolist() == list(range(10, 30))
+    with pytest.raises(alula.AlulaError, match="--offset names left"):
+        aviary.triangulate(inputs, offsets={"left": 0.1})
+
+
 def test_a_still_animal_gives_no_offset(aviary):
     still = aviary.birds(0 * TIMES)
     world = aviary.triangulate([aviary.table(c.name, aviary.film(c, still), TIMES) for c in aviary.cameras])
@@ -126,9 +134,11 @@ def test_tables_without_times_get_none_and_cannot_join_timed_ones(aviary):
         aviary.triangulate([*untimed, aviary.table("cam3", pixels[2], TIMES)])
 
 
-def test_an_edited_table_is_never_replaced(aviary):
+def test_a_stale_analysis_goes_but_an_edited_table_is_never_replaced(aviary):
     inputs = aviary.tables(TIMES[:10])
-    aviary.triangulate(inputs).path.write_text("mine")
+    analysis = alula.analyze(aviary.triangulate(inputs, max_offset_s=0).path, plots=0)
+    aviary.triangulate(inputs, max_offset_s=0).path.write_text("mine")
+    assert not (analysis.folder / "tracks.csv").exists()
     with pytest.raises(alula.AlulaError, match="was changed"):
         aviary.triangulate(inputs)
     assert (aviary.folder / "out/world.csv").read_text() == "mine"

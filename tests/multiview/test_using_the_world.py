@@ -35,6 +35,8 @@ def test_movement_opens_the_export_with_each_track_and_gap(flight, tmp_path):
     assert len(bill) == 8 and np.isnan(bill[3:7]).all() and second.name == "bird_track1.csv"
     with pytest.raises(alula.AlulaError, match="already exists"):
         alula.export_anipose(tmp_path, tmp_path / "bird.csv")
+    with pytest.raises(alula.AlulaError, match="3D positions, not pixels"):
+        alula.convert_labels(flight[1].path, tmp_path / "bird.json", "coco")
 
 
 def test_a_table_reads_alike_in_pieces_and_from_a_spreadsheet(flight, tmp_path, monkeypatch):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alula.core.errors import AlulaError
 from alula.core.labels import Labels
 from alula.core.poses import Visibility
 from alula.core.skeleton import Skeleton
@@ -16,7 +15,6 @@ from alula.formats.narrowing import narrow
 from alula.formats.output import require_new
 from alula.formats.registry import WRITERS, Holds
 from alula.formats.saving import output_path, save_labels
-from alula.formats.world import is_world
 
 
 class Conversion(NamedTuple):
@@ -52,8 +50,6 @@ def convert_labels(
     Raises:
         AlulaError: `source` cannot be read, or something that would be written exists already. No file is left behind.
     """
-    if is_world(source):
-        raise AlulaError(f"{source}: holds 3D positions, not pixels; `--to anipose`, or `export_anipose`, writes those")
     path = output_path(out, format)
     writer = WRITERS[format]
     for target in (path, *writer.companions(path)):

@@ -86,6 +86,10 @@ def _recognise(file: LabelFile) -> tuple[Format, LabelFile]:
     path = file.path
     if not path.exists():
         raise AlulaError(f"{path}: no such file or folder")
+    if (path / "world.json").is_file() or (path.name == "world.csv" and path.with_suffix(".json").is_file()):
+        raise AlulaError(
+            f"{path}: holds 3D positions, not pixels. `analyze`, `shape` and `convert --to anipose` take it"
+        )
     suffix = FOLDER if path.is_dir() else path.suffix.lower()
     candidates = [format for format in TABLE if suffix in format.suffixes]
     for format in candidates:

@@ -20,6 +20,8 @@ from alula.core.world import WorldPoses, world_poses
 from alula.formats.cameras import Rig, camera_fields, load_cameras, require_camera_count
 from alula.formats.dlt import load_dlt
 from alula.formats.run import RECORD
+from alula.formats.run.outputs import analysis_outputs, remove_analysis
+from alula.formats.run.record import ANALYSIS
 from alula.formats.world import WORLD, WORLD_RECORD, CameraRecord, World, WorldRecord, load_world, write_world
 from alula.multiview.agreement import find_faults
 from alula.multiview.identities import Identities
@@ -84,6 +86,7 @@ def triangulate(
         record.unit = settings.unit or rig.unit
         (aside / WORLD_RECORD).write_text(record.model_dump_json(), encoding="utf-8")
         (aside / REPORT).write_text(world_page(load_world(aside), folder.path.absolute().name), encoding="utf-8")
+    remove_analysis(analysis_outputs(folder.path / ANALYSIS))  # it was of the table before
     return load_world(folder.path)
 
 
