@@ -11,7 +11,8 @@ from PIL import ExifTags, Image
 
 from alula.drawing.colours import RIGHT, TRACKS
 from alula.formats.run import SOURCES
-from alula.formats.run.corrections import Corrections, NameTrack
+from alula.formats.run.corrections import Corrections
+from alula.formats.run.edits import NameTrack
 from alula.media.encoding import VideoWriter
 from alula.media.images import write_image
 from alula.media.video import read_frames, video_info

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Self
@@ -12,6 +13,9 @@ from rich.console import Console
 LOG_EVERY_S = 15.0
 
 log = logging.getLogger(__name__)
+
+watchers: list[Callable[[str, float, float | None], None]] = []
+"""Each is told a task's name, how much is done and its total, at every update in this process."""
 
 
 @dataclass
@@ -44,6 +48,8 @@ class Progress:
 
     def update(self, name: str, done: float, total: float | None, unit: str = "") -> None:
         """Say how far a task is, which starts it if it is new. Without a `unit`, it is shown as a percentage."""
+        for watcher in watchers:
+            watcher(name, done, total)
         now = time.monotonic()
         if name not in self._tasks:
             bar = self._bars.add_task(name, total=total, completed=int(done), amount="")

@@ -45,14 +45,20 @@ def load_table(path: str | Path, skeleton: Skeleton | None = None) -> Labels:
     shots = pd.concat([frames, found])[["source", "frame", "time"]].drop_duplicates(["source", "frame"])
     sources = {source.name: source for source in run.sources} if run else {}
     images = _images(shots, sources, path)
-    index = pd.MultiIndex.from_frame(shots[["source", "frame"]]).get_indexer(found.set_index(["source", "frame"]).index)
     key = ["source", "frame", "track", "repeat"]
     found, frames = (table.assign(repeat=table.groupby(key[:3]).cumcount()) for table in (found, frames))
     values = found.merge(frames, "left", key)[list(ANIMAL_COLUMNS)].to_numpy(float, copy=True)
-    columns = animals.columns() | rows.animal_fields(values)
-    labels = assemble(animals.skeleton, images, index, **columns)
-    if is_runs_own and run and run.corrections:
-        labels = run.corrections.apply(labels)
+    animals = replace(animals, **rows.animal_fields(values))
+    corrections = run.corrections if is_runs_own and run else None
+    added = corrections.added(animals.skeleton) if corrections else Poses.empty(animals.skeleton)
+    animals = Poses.concatenate([animals, added])
+    shown_in = pd.MultiIndex.from_arrays([animals.source, animals.frame])
+    index = pd.MultiIndex.from_frame(shots[["source", "frame"]]).get_indexer(shown_in)
+    labels = assemble(animals.skeleton, images, index, **animals.columns())
+    if len(added):
+        labels = labels.select(np.argsort(index, kind="stable"))
+    if corrections:
+        labels = corrections.apply(labels)
     return on_shown_pixels(labels, unsized_are_stored=False)
 
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from fractions import Fraction
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.format import Flags
 from av.video.stream import VideoStream
@@ -27,6 +28,8 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__
 _MOV = "mov,mp4,m4a,3gp,3g2,mj2"
 _MAX_STREAM_FPS = 10_000  # past this, a raw stream states its encoder's clock and not a rate
 _FALLBACK_FPS = 25  # only spaces frames that lack a timestamp among others that have one
+_MAX_REORDERING = 32  # frames between a packet and its place; more means that the clock was reset
+_CHECKED_FRAMES, _SEEK_TRIES = 24, 3
 _WHITE_PLACES, _WHITE_FRAMES = 16, 16  # where 16-bit grey is sampled, and for how long
 
 
@@ -56,6 +59,61 @@ def lazy_frames(path: Path, fps: float | None) -> Iterator[LazyFrame]:
             yield LazyFrame(time, partial(display.render, frame))
         if problem := _shortfall(path, stream, decoder, time + step):
             raise AlulaError(f"{path}: {problem}")
+
+
+class SeekIndex(NamedTuple):
+    """A video's frames in the order in which they are shown, as its packets promise them."""
+
+    stamps: np.ndarray  # (N,) in ticks
+    times: np.ndarray  # (N,) as `lazy_frames` gives them
+    key_frames: np.ndarray  # the places of those from which decoding can start
+
+
+def read_seek_index(path: Path) -> SeekIndex | None:
+    """Reads the whole file, but decodes only its start. None unless each frame can be told by its timestamp."""
+    with _opened(path) as (container, stream):
+        if _is_raw(stream):
+            return None
+        stamps, keys = [], []
+        try:
+            for packet in container.demux(stream):
+                if packet.size and (packet.pts is None or packet.is_corrupt):
+                    return None
+                if packet.size and not packet.is_discard:
+                    stamps.append(packet.pts)
+                    keys.append(packet.is_keyframe)
+        except av.FFmpegError:
+            return None
+        tick, origin = float(_seconds(stream, 1)), stream.start_time or 0
+    order = np.argsort(np.array(stamps, np.int64), kind="stable")
+    shown = np.array(stamps, np.int64)[order]
+    if not stamps or (np.diff(shown) <= 0).any() or np.abs(order - np.arange(len(order))).max() > _MAX_REORDERING:
+        return None
+    index = SeekIndex(shown, (shown - origin) * tick, np.flatnonzero(np.array(keys)[order]))
+    try:
+        decoded = [frame.time for frame in islice(lazy_frames(path, None), min(len(shown), _CHECKED_FRAMES))]
+    except AlulaError:
+        return None
+    return index if np.allclose(decoded, index.times[: len(decoded)], rtol=0, atol=1e-6) else None
+
+
+def lazy_frames_from(path: Path, index: SeekIndex, key_frame: int) -> Iterator[LazyFrame]:
+    """The frames from one of `index.key_frames` on. They end early at any frame that the index did not promise."""
+    with _opened(path) as (container, stream):
+        stream.codec_context.thread_type = "AUTO"
+        first = next(_Decoder(container, stream).frames())
+        display = Display(path, stream, first, _white_level(path) if is_deep_grey(first) else None)
+        # Some containers land after the place that was asked for, so those are sent to earlier ones.
+        for earlier in index.key_frames[index.key_frames <= key_frame][::-1][:_SEEK_TRIES]:
+            container.seek(int(index.stamps[earlier]), stream=stream)
+            frames = _Decoder(container, stream).frames()
+            landed = next((frame for frame in frames if (frame.pts or 0) >= index.stamps[key_frame]), None)
+            if landed is not None and landed.pts == index.stamps[key_frame]:
+                promised = enumerate(chain([landed], frames), key_frame)
+                places = takewhile(lambda pair: [pair[1].pts] == index.stamps[pair[0] :][:1].tolist(), promised)
+                for time, frame in deinterlace((float(index.times[place]), frame) for place, frame in places):
+                    yield LazyFrame(time, partial(display.render, frame))
+                return
 
 
 @cached_per_file

@@ -38,7 +38,7 @@ class Stretch(NamedTuple):
 
 
 class LazyFrame(NamedTuple):
-    """A frame whose pixels cost nothing unless they are asked for, which must be before the next frame is."""
+    """A frame whose pixels cost nothing unless they are asked for, which must be before the footage is closed."""
 
     time: float  # seconds; NaN without a rate
     render: Callable[[], np.ndarray]

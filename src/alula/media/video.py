@@ -25,7 +25,7 @@ class Frame(NamedTuple):
 
 def video_info(path: str | Path, fps: float | None = None) -> VideoInfo:
     """What the footage states about itself. `fps` stands in if it states no rate."""
-    return _reader(Path(path)).read_info(Path(path), _checked(fps))
+    return reader_for(Path(path)).read_info(Path(path), _checked(fps))
 
 
 def read_frames(
@@ -37,7 +37,7 @@ def read_frames(
     raises `AlulaError`.
     """
     first_failure, failures = "", 0
-    for index, (time, render) in enumerate(_reader(Path(path)).lazy_frames(Path(path), _checked(fps))):
+    for index, (time, render) in enumerate(reader_for(Path(path)).lazy_frames(Path(path), _checked(fps))):
         if math.isnan(time) and (start is not None or end is not None):
             raise AlulaError(f"{path}: states no frame rate, so --start and --end need --fps")
         if end is not None and time >= end:
@@ -57,7 +57,7 @@ def read_frames(
 def read_chosen(path: str | Path, indices: Iterable[int], fps: float | None = None) -> Iterator[Frame]:
     """The frames with these indices, once each and in the video's order."""
     wanted, index = set(indices), -1
-    for index, (time, render) in enumerate(_reader(Path(path)).lazy_frames(Path(path), _checked(fps))):
+    for index, (time, render) in enumerate(reader_for(Path(path)).lazy_frames(Path(path), _checked(fps))):
         if index in wanted:
             wanted.remove(index)
             yield Frame(index, time, render())
@@ -76,7 +76,7 @@ def anamorphic_stretch(path: Path) -> Stretch | None:
     return None
 
 
-def _reader(path: Path) -> Reader:
+def reader_for(path: Path) -> Reader:
     if os.path.isdir(path):
         return sequences
     if path.suffix.lower() in _PICTURE_SUFFIXES:

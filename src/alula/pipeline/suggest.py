@@ -1,8 +1,10 @@
 """Picking the frames that are most worth labelling, and starting their labels with a model."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +16,7 @@ from alula.core.boxes import box_centres, box_sizes
 from alula.core.errors import AlulaError
 from alula.core.labels import ImageRef, Labels
 from alula.core.poses import SEEN, Poses
+from alula.core.progress import Progress
 from alula.core.skeleton import Skeleton, load_skeleton
 from alula.formats.assemble import assemble
 from alula.formats.output import require_new
@@ -22,13 +25,14 @@ from alula.formats.saving import output_path, save_labels
 from alula.media.discovery import find_footage
 from alula.media.images import read_image
 from alula.media.sources import is_video
-from alula.media.video import read_frames, video_info
+from alula.media.video import reader_for, video_info
 
 if TYPE_CHECKING:
     from alula.pipeline.model import Model
 
 _CANDIDATES_EACH = 10  # frames that the model sees for each one picked
 _FEWEST_CANDIDATES = 200
+_PICKS_A_STRETCH = 2
 _THUMBNAIL = (24, 24)
 
 
@@ -49,7 +53,7 @@ def suggest_frames(
     inputs: str | Path | Iterable[str | Path],
     out: str | Path,
     count: int = 20,
-    model: "str | Path | Model" = "bird",
+    model: "str | Path | Model | None" = "bird",
     format: str = "dlc",
     skeleton: str | Path | Skeleton | None = None,
     device: str = "auto",
@@ -59,8 +63,9 @@ def suggest_frames(
     Args:
         inputs: Videos, photos, and folders of them.
         out: A new folder for the project.
-        count: How many frames to pick. They are varied, and favour those where the model is unsure.
-        model: The model that starts the labels: a name, a folder, or what `alula.load` gives.
+        count: How many frames to pick. They are varied and spread over the footage, and favour those where the model is unsure.
+        model: The model that starts the labels: a name, a folder, or what `alula.load` gives. None runs no
+            model, and neither does one that has none of the `skeleton`'s keypoints.
         format: "dlc" or "sleap".
         skeleton: The keypoints to label, if not the model's. They match the model's by name.
         device: Where the model runs.
@@ -81,20 +86,15 @@ def suggest_frames(
         import_sleap_io()  # fail before the work, not after it
     files = [item.path for item in find_footage(as_list(inputs, "inputs"), ignore=is_run_output).inputs]
     wanted = None if skeleton is None else load_skeleton(skeleton)
+    if isinstance(model, str | Path) and wanted and not _shares_keypoints(wanted, model):
+        model = None  # it could start no label, and its doubt would be about another animal
     if isinstance(model, str | Path):
         from alula.pipeline.model import load
 
         model = load(model, device=device)
-
-    skipped: list[str] = []
-    candidates = _survey(files, model, max(count * _CANDIDATES_EACH, _FEWEST_CANDIDATES), skipped)
-    if not candidates:
-        raise AlulaError(f"no frame could be read: {'; '.join(skipped[:3])}")
-    chosen = pick_varied(_features(candidates), np.array([_doubt(one.poses) for one in candidates]), count)
-    labels = _prelabelled([candidates[place] for place in sorted(chosen)], model.skeleton).renamed(
-        wanted or model.skeleton
-    )
-    labels = labels.select(np.isfinite(labels.keypoints).any((1, 2)))
+    if (wanted := wanted or (model.skeleton if model else None)) is None:
+        raise AlulaError("without a model, give the skeleton to label")
+    labels, skipped = pick_frames(files, count, wanted, model)
     if format == "sleap":
         from alula.formats.sleap.writing import save_sleap
 
@@ -104,52 +104,95 @@ def suggest_frames(
     return Suggestion(path, labels, skipped)
 
 
+def pick_frames(
+    files: list[Path],
+    count: int,
+    skeleton: Skeleton,
+    model: "Model | None",
+    is_taken: Callable[[ImageRef], bool] = lambda _: False,
+) -> tuple[Labels, list[str]]:
+    """Frames worth labelling, with the model's confident points, and why any file could not be read to its end."""
+    skipped: list[str] = []
+    budget = max(count * _CANDIDATES_EACH, _FEWEST_CANDIDATES)
+    candidates = _survey(files, model.predict if model else lambda _: Poses.empty(skeleton), budget, is_taken, skipped)
+    if not candidates:
+        raise AlulaError(f"no frame could be read: {'; '.join(skipped[:3])}" if skipped else "no frame is left to pick")
+    chosen = pick_varied(_features(candidates), np.array([_doubt(one.poses) for one in candidates]), count)
+    labels = _prelabelled([candidates[place] for place in sorted(chosen)], model.skeleton if model else skeleton)
+    labels = labels.renamed(skeleton)
+    return labels.select(labels.placed.any(1)), skipped
+
+
 def pick_varied(features: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
-    """Farthest-point sampling: each pick has the largest weight times distance to the picks before it."""
+    """Farthest-point sampling: each pick has the largest weight times distance to the picks before it.
+
+    The rows are in order of time. They are cut into equal stretches, and each stretch gives two picks at most.
+    """
+    count = min(count, len(features))
+    stretch = np.arange(len(features)) * math.ceil(count / _PICKS_A_STRETCH) // len(features)
     distance = np.full(len(features), np.inf)
     chosen = [int(weights.argmax())]
-    while len(chosen) < min(count, len(features)):
+    while len(chosen) < count:
         distance = np.minimum(distance, np.linalg.norm(features - features[chosen[-1]], axis=1))
-        distance[chosen[-1]] = -1
-        chosen.append(int((distance * weights).argmax()))
+        merit = np.where(np.bincount(stretch[chosen], minlength=count)[stretch] < _PICKS_A_STRETCH, distance, -1)
+        merit = merit * weights
+        merit[chosen] = -np.inf
+        chosen.append(int(merit.argmax()))
     return chosen
 
 
-def _survey(files: list[Path], model: "Model", budget: int, skipped: list[str]) -> list[_Candidate]:
+def _shares_keypoints(skeleton: Skeleton, model: str | Path) -> bool:
+    try:
+        return bool((load_skeleton(model).indices(skeleton.names) >= 0).any())
+    except AlulaError:  # a hub id, or a fault that loading the model will name
+        return True
+
+
+def _survey(
+    files: list[Path],
+    predict: Callable[[np.ndarray], Poses],
+    budget: int,
+    is_taken: Callable[[ImageRef], bool],
+    skipped: list[str],
+) -> list[_Candidate]:
     """The model's answer on about `budget` evenly spaced frames. Nothing else is kept, however long the videos."""
     lengths = dict.fromkeys(files, 1)
     for file in filter(is_video, files):
         with suppress(AlulaError):  # reported when it is read
             lengths[file] = video_info(file).frames or 1
     step = max(sum(lengths.values()) // budget, 1)
-    photos = [file for file in files if not is_video(file)]
+    photos = [file for file in files if not is_video(file) and not is_taken(ImageRef(file))]
+    chosen = [*filter(is_video, files), *photos[:: len(photos) // budget + 1]]
     candidates: list[_Candidate] = []
-    for file in [*filter(is_video, files), *photos[:: len(photos) // budget + 1]]:
-        own: list[_Candidate] = []
-        stride = min(step, lengths[file])
-        try:
-            for image, pixels in _images(file):
-                if (image.frame or 0) % stride == 0:
-                    grey = cv2.cvtColor(
-                        cv2.resize(pixels, _THUMBNAIL, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY
-                    )
-                    own.append(_Candidate(image, grey, model.predict(pixels)))
-                if len(own) > 2 * budget:  # the header understated the length
-                    own, stride = own[::2], 2 * stride
-        except AlulaError as error:
-            skipped.append(str(error))
-        candidates += own
+    done, total = 0, sum(lengths[file] for file in chosen)
+    with Progress() as progress:
+        for file in chosen:
+            own: list[_Candidate] = []
+            stride = min(step, lengths[file])
+            try:
+                for image, render in _images(file):
+                    progress.update("Looking through the footage", done := done + 1, total, "frames")
+                    if (image.frame or 0) % stride == 0 and not is_taken(image):
+                        own.append(_candidate(image, render(), predict))
+                    if len(own) > 2 * budget:  # the header understated the length
+                        own, stride = own[::2], 2 * stride
+            except AlulaError as error:
+                skipped.append(str(error))
+            candidates += own
     return candidates
 
 
-def _images(file: Path) -> Iterator[tuple[ImageRef, np.ndarray]]:
+def _images(file: Path) -> Iterator[tuple[ImageRef, Callable[[], np.ndarray]]]:
     if not is_video(file):
-        pixels = read_image(file)
-        yield ImageRef(file, None, pixels.shape[1], pixels.shape[0], video=file.parent.name), pixels
+        yield ImageRef(file, video=file.parent.name), partial(read_image, file)
         return
-    for index, time, pixels in read_frames(file):
-        known_time = None if np.isnan(time) else time
-        yield ImageRef(file, index, pixels.shape[1], pixels.shape[0], video=file.name, time=known_time), pixels
+    for index, (time, render) in enumerate(reader_for(file).lazy_frames(file, None)):
+        yield ImageRef(file, index, video=file.name, time=None if np.isnan(time) else time), render
+
+
+def _candidate(image: ImageRef, pixels: np.ndarray, predict: Callable[[np.ndarray], Poses]) -> _Candidate:
+    grey = cv2.cvtColor(cv2.resize(pixels, _THUMBNAIL, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
+    return _Candidate(replace(image, width=pixels.shape[1], height=pixels.shape[0]), grey, predict(pixels))
 
 
 def _doubt(poses: Poses) -> float:

@@ -17,6 +17,7 @@ from alula.formats.run.reading import (
     read_table,
     relinked_frames,
     to_data_frame,
+    with_added,
     with_boxes,
 )
 from alula.formats.run.record import (
@@ -85,8 +86,18 @@ class Run:
     def iter_animals(self) -> Iterator[Poses]:
         """The poses in pieces of some hundred, in order of source and frame, for runs too large to load."""
         frames = self._frame_batches() if (self.folder / FRAMES).is_file() else ()
-        pieces = with_boxes(iter_poses(self.folder / POSES, self.skeleton), frames)
-        return filter(len, map(self.corrections.apply_to_part, pieces)) if self.corrections else pieces
+        pieces = iter_poses(self.folder / POSES, self.skeleton)
+        if not self.corrections:
+            yield from with_boxes(pieces, frames)
+            return
+        added, sources_so_far = self.corrections.added(self.skeleton), set()
+        for piece in with_boxes(with_added(pieces, added), frames):
+            sources_so_far.update(piece.source.tolist())
+            if len(corrected := self.corrections.apply_to_part(piece)):
+                yield corrected
+        # A source in which the model found nothing has no place in the poses table, so its added poses come last.
+        if len(rest := self.corrections.apply(added.select(source=set(added.source) - sources_so_far))):
+            yield rest
 
     def iter_frames(self) -> Iterator["pa.RecordBatch"]:
         """The frames table in pieces. `rows.texts` and `rows.numbers` turn their columns into arrays."""
@@ -102,7 +113,9 @@ class Run:
 
     def _frame_batches(self) -> Iterator["pa.RecordBatch"]:
         path = self.folder / FRAMES
-        return relinked_frames(path, self.corrections) if self.corrections else iter_frame_batches(path)
+        if not self.corrections:
+            return iter_frame_batches(path)
+        return relinked_frames(path, self.corrections, self.corrections.added(self.skeleton))
 
 
 def load_run(folder: str | Path, corrected: bool = True) -> Run:

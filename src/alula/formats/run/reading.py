@@ -10,8 +10,9 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.poses import NO_TRACK, PLACED_BY_NAMES, SEEN, STATE_NAMES, PlacedBy, Poses, State, Visibility
 from alula.core.skeleton import Skeleton
-from alula.formats.delimited import is_parquet, read_columns
-from alula.formats.run.corrections import DELETED, Corrections
+from alula.formats.delimited import as_text, is_parquet, read_columns
+from alula.formats.run.corrections import Corrections
+from alula.formats.run.edits import DELETED
 from alula.formats.run.rows import (
     ANIMAL_COLUMNS,
     FRAME_COLUMNS,
@@ -20,6 +21,7 @@ from alula.formats.run.rows import (
     POSE_COLUMNS,
     REVIEW_COLUMNS,
     animal_fields,
+    certainties,
     distinct_texts,
     numbers,
     schema,
@@ -59,8 +61,8 @@ def iter_frame_batches(path: Path) -> Iterator["pa.RecordBatch"]:
     return read_columns(path, schema(FRAME_COLUMNS), KEY_COLUMNS)
 
 
-def relinked_frames(path: Path, corrections: Corrections) -> Iterator["pa.RecordBatch"]:
-    """The frames table with the predicted tracks, but the link confidences of the corrected ones.
+def relinked_frames(path: Path, corrections: Corrections, added: Poses) -> Iterator["pa.RecordBatch"]:
+    """The frames table with the predicted and `added` tracks, but the link confidences of the corrected ones.
 
     A link can reach back any number of rows, so the renumbered sources' are worked out in a pass of their own.
     """
@@ -69,12 +71,16 @@ def relinked_frames(path: Path, corrections: Corrections) -> Iterator["pa.Record
     def is_renumbered(batch: "pa.RecordBatch") -> np.ndarray:
         return np.isin(texts(batch["source"]), renumbered)
 
+    def batches() -> Iterator["pa.RecordBatch"]:
+        predicted = iter_frame_batches(path)
+        return (_with_added_boxes(batch, added) for batch in _in_whole_frames(predicted)) if len(added) else predicted
+
     if not (renumbered := corrections.renumbered_sources()):
-        yield from iter_frame_batches(path)
+        yield from batches()
         return
-    edited = _joined((batch.filter(is_renumbered(batch)) for batch in iter_frame_batches(path)), FRAME_COLUMNS)
+    edited = _joined((batch.filter(is_renumbered(batch)) for batch in batches()), FRAME_COLUMNS)
     remaining = corrections.relink(*_keys(edited), numbers(edited.select([_LINK]))[:, 0])
-    for batch in iter_frame_batches(path):
+    for batch in batches():
         rows, links = is_renumbered(batch), numbers(batch.select([_LINK]))[:, 0]
         links[rows], remaining = np.split(remaining, [rows.sum()])
         yield batch.set_column(FRAME_COLUMNS.index(_LINK), _LINK, pa.array(links, mask=np.isnan(links)))
@@ -94,6 +100,22 @@ def corrected_frames(batches: Iterable["pa.RecordBatch"], corrections: Correctio
         for name, values in zip(_ANIMAL, numbers(batch.select(_ANIMAL)).T, strict=True):
             columns[name] = pa.array(values, mask=deleted | np.isnan(values))
         yield pa.RecordBatch.from_pydict(columns, schema(FRAME_COLUMNS)).filter(kept)
+
+
+def with_added(pieces: Iterable[Poses], added: Poses) -> Iterator[Poses]:
+    """The pieces with each added pose after the predicted ones of its frame. Sources without those are left out."""
+    places: dict[str, int] = {}  # of the sources so far
+    for piece in pieces:
+        if len(added):
+            for name in dict.fromkeys(piece.source.tolist()):
+                places.setdefault(name, len(places))
+            later = (added.source == piece.source[-1]) & (added.frame >= piece.frame[-1])
+            due = np.array([name in places for name in added.source]) & ~later
+            piece, added = Poses.concatenate([piece, added.select(due)]), added.select(~due)
+            piece = piece.select(np.lexsort((piece.frame, [places[name] for name in piece.source])))
+        yield piece
+    if len(rest := added.select(source=places)):
+        yield rest
 
 
 def with_boxes(pieces: Iterable[Poses], frames: Iterable["pa.RecordBatch"]) -> Iterator[Poses]:
@@ -166,6 +188,24 @@ def gather(batch: "pa.RecordBatch", pose: np.ndarray, keypoint: np.ndarray, skel
         placed_by=placed_by.astype(np.int8),
         xyz=xyz,
     )
+
+
+def _with_added_boxes(batch: "pa.RecordBatch", added: Poses) -> "pa.RecordBatch":
+    """Whole frames of the frames table, with a row for each added pose. Those frames are no longer empty."""
+    import pyarrow as pa
+
+    source, frame, track = _keys(batch)
+    starts = _frame_starts(batch)
+    start_of = dict(zip(zip(source[starts], frame[starts].tolist(), strict=True), starts.tolist(), strict=True))
+    places = np.array([start_of.get(key, -1) for key in zip(added.source, added.frame.tolist(), strict=True)])
+    here, places = added.select(places >= 0), places[places >= 0]
+    values = [here.frame, here.time, here.track, *here.boxes.T, *certainties(here).T]
+    columns = [[as_text(name) for name in here.source], *(pa.array(each, mask=np.isnan(each)) for each in values)]
+    new = pa.RecordBatch.from_arrays(columns, schema=schema(FRAME_COLUMNS))
+    own_places = np.repeat(starts, np.diff(starts, append=len(batch)))
+    was_empty = np.isin(own_places, places) & (track == NO_TRACK) & np.isnan(numbers(batch.select(["x1"]))[:, 0])
+    order = np.argsort(np.concatenate([own_places[~was_empty], places]), kind="stable")
+    return pa.concat_batches([batch.filter(~was_empty), new]).take(order)
 
 
 def _codes(batch: "pa.RecordBatch", column: str, names: Sequence[str], path: Path) -> np.ndarray:

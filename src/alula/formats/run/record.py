@@ -1,6 +1,7 @@
 """The files of a run's folder, and the two that describe it: `run.json` and `sources.jsonl`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -21,6 +22,7 @@ CORRECTIONS = "corrections.jsonl"
 OVERLAYS = "overlays"
 ANALYSIS = "analysis"
 SET_ASIDE = "set-aside"
+STUDY = "study.sqlite"  # marks the folder of `alula app`, which holds pictures and runs
 TABLES = (POSES, FRAMES)
 PARQUET = ("poses.parquet", "frames.parquet")
 
@@ -94,6 +96,8 @@ def read_sources(folder: Path, kind: type[Line]) -> list[Line]:
 
 
 def is_run_output(path: Path) -> bool:
-    """Whether this is one of a run's own files or folders, which a search for footage must leave out."""
+    """Whether this is one of a run's own files or folders, or a study, which a search for footage must leave out."""
+    if os.path.isfile(path / STUDY):
+        return True
     names = (RECORD, SOURCES, *TABLES, *PARQUET, CORRECTIONS, OVERLAYS, ANALYSIS, SET_ASIDE, "report.html")
     return path.name in names and path.with_name(RECORD).is_file() and path.with_name(SOURCES).is_file()

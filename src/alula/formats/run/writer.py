@@ -20,7 +20,8 @@ from filelock import FileLock, Timeout
 from alula import __version__
 from alula.core.errors import AlulaError
 from alula.core.ownership import MANIFEST, OutputFolder
-from alula.formats.run.corrections import Corrections, to_line
+from alula.formats.run.corrections import Corrections
+from alula.formats.run.edits import to_line
 from alula.formats.run.journal import (
     HEADERS,
     Entry,
