@@ -1,6 +1,10 @@
 from . import nn as nn
 from .analysis.tables import Scale as Scale
 from .analysis.wingbeat import wingbeats as wingbeats
+from .app.opening import open_study as open_study
+from .app.rounds import train_round as train_round
+from .app.server import run_app as run_app
+from .app.study import Study as Study
 from .core.errors import AlulaError as AlulaError
 from .core.labels import ImageRef as ImageRef
 from .core.labels import Labels as Labels
@@ -30,6 +34,7 @@ from .pipeline.analyze import analyze as analyze
 from .pipeline.correct import Editor as Editor
 from .pipeline.correct import correct as correct
 from .pipeline.demo import run_demo as run_demo
+from .pipeline.doubts import Doubt as Doubt
 from .pipeline.evaluate import Evaluation as Evaluation
 from .pipeline.evaluate import evaluate as evaluate
 from .pipeline.evaluate_files import save_evaluations as save_evaluations

@@ -54,6 +54,21 @@ def test_of_equally_varied_frames_the_uncertain_are_picked():
     assert sorted(pick_varied(np.zeros((3, 1)), np.ones(3), 9)) == [0, 1, 2]
 
 
+def test_picks_spread_over_a_clip_whose_variety_is_all_at_its_start(tmp_path):
+    video = write_video(tmp_path / "clip.mp4", [*range(10, 250, 8), *[20] * 60])
+    frames = [image.frame for image in suggest_frames([video], tmp_path / "out", 8, BrightnessModel()).labels.images]
+    assert np.bincount(np.array(frames) * 4 // 90).tolist() == [2, 2, 2, 2]
+
+
+def test_another_animal_needs_no_model(tmp_path, monkeypatch):
+    monkeypatch.setattr("alula.pipeline.model.load", lambda *_, **__: pytest.fail("a model was loaded"))
+    video = write_video(tmp_path / "clip.mp4", [20, 120, 220])
+    labels = suggest_frames([video], tmp_path / "out", 3, skeleton=Skeleton(names=["snout"])).labels
+    assert [image.frame for image in labels.images] == [0, 1, 2]
+    with pytest.raises(AlulaError, match="give the skeleton"):
+        suggest_frames([video], tmp_path / "other", 3, model=None)
+
+
 def test_work_is_bounded_even_if_the_header_is_wrong(tmp_path, monkeypatch):
     video, model = write_video(tmp_path / "long.mp4", [20] * 590 + [200] * 50), BrightnessModel()
     monkeypatch.setattr(suggest, "_FEWEST_CANDIDATES", 20)

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pytest
 
@@ -10,14 +8,6 @@ from alula.report import write_report
 
 SKELETON = Skeleton(names=["left_eye", "right_eye", "<i>tail</i>"], edges=[("left_eye", "<i>tail</i>")])
 SHAPE = np.array([[20.0, 20, 30], [60, 20, -30], [40, 60, 0]])
-OFFLINE = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 @pytest.fixture
@@ -47,15 +37,6 @@ def make_report(tmp_path):
         return write_report(tmp_path)
 
     return make
-
-
-@pytest.fixture(scope="package")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
-    if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
-        pytest.skip("needs Chromium on PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture

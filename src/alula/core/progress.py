@@ -81,8 +81,13 @@ def _amount(task: _Task, done: float) -> str:
     return f"{done:,.0f} of {task.total:,.0f} {task.unit}" if task.unit else f"{done / task.total:.0%}"
 
 
+def seconds_left(elapsed: float, done_at_start: float, done: float, total: float | None) -> float | None:
+    """At the pace so far, if there is one."""
+    if not total or not done_at_start < done <= total:
+        return None
+    return elapsed * (total - done) / (done - done_at_start)
+
+
 def _time_left(task: _Task, done: float, now: float) -> str:
-    if not task.total or not task.done_at_start < done <= task.total:
-        return ""
-    seconds = (now - task.began) * (task.total - done) / (done - task.done_at_start)
-    return f", about {timedelta(seconds=round(seconds))} left"
+    seconds = seconds_left(now - task.began, task.done_at_start, done, task.total)
+    return "" if seconds is None else f", about {timedelta(seconds=round(seconds))} left"

@@ -38,7 +38,7 @@ def validate(kind: type[Settings], data: Any, source: object) -> Settings:
     try:
         return kind.model_validate(data)
     except ValidationError as error:
-        raise AlulaError(f"{source}: {_faults(error)}") from None
+        raise AlulaError(f"{source}: {describe_faults(error)}") from None
 
 
 class CheckedSettings(BaseModel):
@@ -50,10 +50,10 @@ class CheckedSettings(BaseModel):
         try:
             super().__init__(**values)
         except ValidationError as error:
-            raise AlulaError(_faults(error)) from None
+            raise AlulaError(describe_faults(error)) from None
 
 
-def _faults(error: ValidationError) -> str:
+def describe_faults(error: ValidationError) -> str:
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")]))
         for fault in error.errors()[:5]

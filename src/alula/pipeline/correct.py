@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
@@ -268,12 +268,13 @@ class Editor:
     def picture(self, frame: int) -> np.ndarray:
         """The (H, W, 3) RGB image of a frame that the run read."""
         time = self._table.time_of(frame) / self.source.time_scale
-        return read_image(self._file) if self.source.kind == "photo" else self.seeker.read(frame, time).image
+        return read_image(self._file) if self.source.kind == "photo" else self._seeker.read(frame, time).image
 
-    @cached_property
-    def seeker(self) -> FrameSeeker:
-        """The reader of a video's pictures."""
-        return FrameSeeker(self._file)
+    def prepare_seeking(self) -> None:
+        """Do now what the first far `picture` would wait for. Another thread may call this."""
+        with suppress(AlulaError):  # reported when a picture is asked for
+            if self.source.kind == "video":
+                FrameSeeker(self._file).prepare()
 
     def redraw(self) -> None:
         """Draw the overlay and the report again, so that they show the edits."""
@@ -310,6 +311,10 @@ class Editor:
                 self.source, self._journal_time = source, journal_time
             self.corrected.refresh()
             yield self.corrected.corrections
+
+    @cached_property
+    def _seeker(self) -> FrameSeeker:
+        return FrameSeeker(self._file)
 
     @property
     def _file(self) -> Path:

@@ -80,9 +80,9 @@ class Postures:
         values[~is_added] = self._predicted
         edits: dict[int, list[Edit]] = {}
         for edit in source.corrections.edits[self._table.name]:
-            changed = edit.poses if isinstance(edit, AddTrack) else [edit] * isinstance(edit, MovePoint | SwapSides)
-            for each in changed:
-                edits.setdefault(each.frame, []).append(edit)  # type: ignore[union-attr]
+            if isinstance(edit, AddTrack | MovePoint | SwapSides):
+                for frame in [pose.frame for pose in edit.poses] if isinstance(edit, AddTrack) else [edit.frame]:
+                    edits.setdefault(frame, []).append(edit)
         for frame, own in edits.items():
             rows = outline.rows(frame, frame)
             kept = outline.track[rows] != DELETED
@@ -100,8 +100,8 @@ def find_doubts(source: CorrectedSource, postures: np.ndarray, limit: int | None
     seconds = times_or_assumed(table.frames, table.times)
     place = np.searchsorted(table.frames, outline.frame).clip(max=len(seconds) - 1)
     actions = source.corrections.actions[table.name]
-    checked = {(each.doubt, each.frame, each.predicted_track) for each in actions if isinstance(each, MarkChecked)}
-    doubts = []
+    checked = {(each.frame, each.predicted_track) for each in actions if isinstance(each, MarkChecked)}
+    doubts: dict[tuple[int, int], Doubt] = {}  # one for each pose: a jump is often a doubtful link too
     for kind, rows, earlier, severity in _Steps(outline, place, seconds[place], postures).suspects(np.ptp(seconds)):
         # The worst of each moment, so that one scuffle does not fill the queue.
         moment = outline.track[rows].astype(np.int64) << 32 | (seconds[place[rows]] / _SAME_EVENT_S).astype(np.int64)
@@ -109,13 +109,18 @@ def find_doubts(source: CorrectedSource, postures: np.ndarray, limit: int | None
         worst = order[np.sort(np.unique(moment[order], return_index=True)[1])]
         for index in worst[: None if limit is None else limit + len(checked)]:
             row, before = rows[index], earlier[index]
-            frame, first_number = int(outline.frame[row]), int(predicted.track[row])
-            if (kind, frame, first_number) not in checked:
-                track, other = int(outline.track[row]), int(outline.track[before]) if kind == "break" else -1
-                doubts.append(
-                    Doubt(kind, float(severity[index]), track, frame, int(outline.frame[before]), other, first_number)
+            pose = int(outline.frame[row]), int(predicted.track[row])
+            if pose not in checked and (pose not in doubts or doubts[pose].severity < severity[index]):
+                doubts[pose] = Doubt(
+                    kind,
+                    float(severity[index]),
+                    track=int(outline.track[row]),
+                    frame=pose[0],
+                    before=int(outline.frame[before]),
+                    other=int(outline.track[before]) if kind == "break" else -1,
+                    predicted_track=pose[1],
                 )
-    return sorted(doubts, key=lambda doubt: (-doubt.severity, doubt.frame))[:limit]
+    return sorted(doubts.values(), key=lambda doubt: (-doubt.severity, doubt.frame))[:limit]
 
 
 _Suspects = tuple[DoubtKind, np.ndarray, np.ndarray, np.ndarray]  # rows, the rows to compare with, and severities

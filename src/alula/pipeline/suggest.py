@@ -63,7 +63,7 @@ def suggest_frames(
     Args:
         inputs: Videos, photos, and folders of them.
         out: A new folder for the project.
-        count: How many frames to pick. They are varied and spread over the footage, and favour those where the model is unsure.
+        count: How many frames to pick. They are varied, spread over the footage, and favour the model's doubts.
         model: The model that starts the labels: a name, a folder, or what `alula.load` gives. None runs no
             model, and neither does one that has none of the `skeleton`'s keypoints.
         format: "dlc" or "sleap".

@@ -12,12 +12,14 @@ import numpy as np
 
 from alula import __version__
 from alula.core.errors import AlulaError
+from alula.core.skeleton import Skeleton
 from alula.drawing.colours import CORRECTED, SIDES, TRACKS, edge_sides, keypoint_sides
 from alula.formats.run import Run, Source
 from alula.report.coverage import Coverage, Table
 from alula.report.playback import MISSING, Playback
 from alula.report.summaries import ConfidenceOverTime, LeastCertain, Tracks
 
+PALETTE = {"sides": SIDES, "tracks": TRACKS, "corrected": CORRECTED}
 _FACTS = {"name", "kind", "width", "height", "date", "fps", "time_scale", "stream_start", "error"}
 
 
@@ -42,13 +44,8 @@ def describe_run(run: Run) -> dict[str, Any]:
         "version": __version__,
         "complete": run.complete,
         "settings": list(_setting_groups(run.settings)),
-        "skeleton": {
-            "names": run.skeleton.names,
-            "edges": run.skeleton.edge_indices.tolist(),
-            "sides": keypoint_sides(run.skeleton).tolist(),
-            "edgeSides": edge_sides(run.skeleton).tolist(),
-        },
-        "colours": {"sides": SIDES, "tracks": TRACKS, "corrected": CORRECTED},
+        "skeleton": describe_skeleton(run.skeleton),
+        "colours": PALETTE,
         "has3d": bool((points["offsets"][..., 2:] != MISSING).any()),
         "hasConfidence": has_confidence,
         "hasCorrections": bool(points["corrected"].any()),
@@ -62,6 +59,16 @@ def describe_run(run: Run) -> dict[str, Any]:
         "leastCertain": _pack(least_certain.table()),
         "poses": _pack(playback.poses()),
         "points": {name: _base64(array) for name, array in points.items()},
+    }
+
+
+def describe_skeleton(skeleton: Skeleton) -> dict[str, Any]:
+    return {
+        "names": skeleton.names,
+        "edges": skeleton.edge_indices.tolist(),
+        "pairs": skeleton.pair_indices.tolist(),
+        "sides": keypoint_sides(skeleton).tolist(),
+        "edgeSides": edge_sides(skeleton).tolist(),
     }
 
 

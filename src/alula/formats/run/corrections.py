@@ -181,9 +181,8 @@ class Corrections:
 
     def _poses_of(self, edit: AddTrack, skeleton: Skeleton) -> Poses:
         added, no_3d = edit.poses, [None] * len(skeleton)
-        if any(
-            {len(pose.keypoints), len(pose.confidence), len(pose.xyz or no_3d)} != {len(skeleton)} for pose in added
-        ):
+        counts = {len(each) for pose in added for each in (pose.keypoints, pose.confidence, pose.xyz or no_3d)}
+        if counts != {len(skeleton)}:
             raise AlulaError(f"{self._path}: its added track {edit.track} does not fit the run's skeleton")
         return Poses(
             np.array([_filled(pose.keypoints, 2) for pose in added]),

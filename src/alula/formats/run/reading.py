@@ -112,7 +112,7 @@ def with_added(pieces: Iterable[Poses], added: Poses) -> Iterator[Poses]:
             later = (added.source == piece.source[-1]) & (added.frame >= piece.frame[-1])
             due = np.array([name in places for name in added.source]) & ~later
             piece, added = Poses.concatenate([piece, added.select(due)]), added.select(~due)
-            piece = piece.select(np.lexsort((piece.frame, [places[name] for name in piece.source])))
+            piece = piece.select(np.lexsort((piece.frame, np.array([places[name] for name in piece.source]))))
         yield piece
     if len(rest := added.select(source=places)):
         yield rest

@@ -110,11 +110,11 @@ class SourceTable:
         row_start = re.compile(re.escape(prefix) + rb"(\d+),")
         with path.open("rb") as file:
 
-            def row_from(offset: int) -> tuple[float, int]:
-                """The frame and the first byte of the next row that begins here or later."""
+            def row_from(offset: int) -> tuple[int, int]:
+                """The frame and the first byte of the next row that begins here or later. The end is `frame`."""
                 file.seek(offset - 1)
                 found = row_start.search(file.read(min(_PROBE + 2 * len(prefix), end - offset + 1)))
-                return (int(found[1]), offset + found.start()) if found else (np.inf, end)
+                return (int(found[1]), offset + found.start()) if found else (frame, end)
 
             return row_from(start + bisect_left(range(start, end), frame, key=lambda offset: row_from(offset)[0]))[1]
 

@@ -29,7 +29,9 @@ export function paintSkeleton(pen, { skeleton, colours }, joints, width) {
     const ends = edge.map((keypoint) => joints[keypoint]);
     if (ends.every(Boolean)) parts.push({ ends, side: skeleton.edgeSides[index], depth: (ends[0].depth + ends[1].depth) / 2 });
   });
-  joints.forEach((joint, index) => joint && parts.push({ joint, side: skeleton.sides[index], depth: joint.depth - 0.2 }));
+  joints.forEach((joint, index) => {
+    if (joint) parts.push({ joint, side: skeleton.sides[index], depth: joint.depth - 0.2 });
+  });
   for (const { ends, joint, side, depth } of parts.sort((a, b) => b.depth - a.depth)) {
     const [colour, size] = [rgb(colours.sides[side]), width * (1 - 0.3 * depth)];
     if (ends) paintEdge(pen, ends, colour, size);

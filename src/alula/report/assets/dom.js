@@ -12,7 +12,7 @@ export function element(tag, properties, ...children) {
 
 export const numberText = (number) => number.toLocaleString("en");
 export const countText = (number, noun) => `${numberText(number)} ${noun}${number === 1 ? "" : "s"}`;
-export const whenText = (frame, time) => `frame ${frame}` + (Number.isNaN(time) ? "" : ` · ${time.toFixed(3)} s`);
+export const whenText = (frame, time) => `frame ${frame}${Number.isNaN(time) ? "" : ` · ${time.toFixed(3)} s`}`;
 export const confidenceText = (run, confidence) => (run.hasConfidence ? confidence.toFixed(2) : "");
 
 export const rgb = (colour) => `rgb(${colour})`;

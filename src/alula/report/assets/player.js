@@ -1,6 +1,6 @@
 // One position in a reel drives the picture, the 3D view, the timeline and the keypoint bars.
 
-import { AnimalButtons, KeypointBars, identityOf } from "./animals.js";
+import { AnimalButtons, identityOf, KeypointBars } from "./animals.js";
 import { frameStep, paceOf } from "./clock.js";
 import { $, trackLabel, trackText, whenText } from "./dom.js";
 import { Picture } from "./picture.js";

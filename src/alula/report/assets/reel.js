@@ -13,11 +13,13 @@ export function videoReel(source) {
   for (const { frame, time } of source.emptyFrames) frameOf(frame, time).empty = true;
   frameOf(source.firstFrame, source.firstTime);
   frameOf(source.lastFrame, source.lastTime);
+  const stretches = new Map(source.tracks.map(({ track }) => [track, []]));
+  for (const { track, frame } of source.poses) stretches.get(track).push(Array(2).fill(byNumber.get(frame).position));
   return {
     video: source,
     frames: [...byNumber.values()].sort((a, b) => a.number - b.number),
     bins: source.bins.map((bin) => ({ ...bin, position: positionOf(source, bin.frame, bin.time) })),
-    lanes: lanesOf(source.tracks),
+    lanes: lanesOf(source.tracks.map((track) => ({ ...track, stretches: stretches.get(track.track) }))),
   };
 }
 
@@ -40,8 +42,8 @@ export function indexAt(reel, position) {
   return low;
 }
 
-/** Tracks that never overlap in time share a lane. */
-function lanesOf(tracks) {
+/** Tracks that never overlap in time share a lane. Each has `stretches`: from where to where it was found. */
+export function lanesOf(tracks) {
   const lanes = [];
   for (const track of [...tracks].sort((a, b) => a.firstFrame - b.firstFrame)) {
     const free = lanes.find((lane) => lane.at(-1).lastFrame < track.firstFrame);

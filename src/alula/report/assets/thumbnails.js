@@ -34,7 +34,10 @@ function pictureOf(source, pose) {
   return new Promise((resolve) => {
     if (!url) return resolve(null);
     const media = element(isVideo ? "video" : "img", { muted: true, preload: "auto", src: url });
-    media.onloadeddata = () => (media.videoWidth ? (media.currentTime = toMediaTime(source, position)) : resolve(null));
+    media.onloadeddata = () => {
+      if (media.videoWidth) media.currentTime = toMediaTime(source, position);
+      else resolve(null);
+    };
     media.onseeked = () => resolve(missesFrame(source, media.currentTime, position) ? null : media);
     media.onload = () => resolve(media);
     media.onerror = () => resolve(null);

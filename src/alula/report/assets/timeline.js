@@ -9,11 +9,16 @@ const CHART = { left: 32, right: 8, top: 6, height: 40, gap: 6, axis: 18 };
 const LANES = { tallest: 13, thinnest: 1, room: 84, lettered: 10 };
 
 export class Timeline {
-  constructor(canvas, run, seek) {
+  bars = new Map(); // by track: where it was painted
+
+  /** `choose` is told the track that was pressed, or undefined beside the tracks. */
+  constructor(canvas, run, seek, choose) {
     Object.assign(this, { canvas, run });
     this.backdrop = document.createElement("canvas");
     canvas.onpointerdown = canvas.onpointermove = (event) => {
-      if (event.buttons && this.reel) seek(this.start + ((event.offsetX - CHART.left) / this.width) * this.length);
+      if (!event.buttons || !this.reel) return;
+      if (event.type === "pointerdown") choose?.(this.trackAt(event.offsetX, event.offsetY));
+      seek(this.start + ((event.offsetX - CHART.left) / this.width) * this.length);
     };
   }
 
@@ -25,6 +30,10 @@ export class Timeline {
     return CHART.top + (1 - confidence) * CHART.height;
   }
 
+  trackAt(x, y) {
+    return [...this.bars].find(([, bar]) => bar.left - 2 <= x && x <= bar.right + 2 && bar.top <= y && y < bar.bottom)?.[0];
+  }
+
   /** Paint what does not move, and keep it. */
   load(reel) {
     const laneHeight = Math.max(Math.min(LANES.tallest, Math.floor(LANES.room / reel.lanes.length)), LANES.thinnest);
@@ -32,6 +41,7 @@ export class Timeline {
     this.canvas.style.height = `${lanesTop + reel.lanes.length * laneHeight + CHART.axis}px`;
     const { pen, width, height } = prepare(this.canvas);
     this.reel = reel;
+    this.bars.clear();
     this.start = reel.frames[0].position;
     this.length = reel.frames.at(-1).position - this.start || 1;
     this.width = width - CHART.left - CHART.right;
@@ -42,9 +52,13 @@ export class Timeline {
     if (width) this.backdrop.getContext("2d").drawImage(this.canvas, 0, 0);
   }
 
-  mark(position) {
+  /** Show the position, and frame a track. */
+  mark(position, track) {
     const { pen, width, height } = prepare(this.canvas);
     if (width) pen.drawImage(this.backdrop, 0, 0, width, height);
+    const bar = this.bars.get(track);
+    Object.assign(pen, { strokeStyle: theme("text"), lineWidth: 1.5 });
+    if (bar) pen.strokeRect(bar.left - 1, bar.top - 1, bar.right - bar.left + 2, bar.bottom - bar.top);
     stroke(pen, [[this.x(position), 0], [this.x(position), height - CHART.axis]], theme("text"), 1);
   }
 
@@ -97,16 +111,17 @@ export class Timeline {
     const xOf = (frame, time) => this.x(positionOf(video, frame, time));
     const barHeight = Math.ceil(laneHeight * 0.8);
     const barWidth = (frameStep(video) * this.run.stride * this.width) / this.length + 1;
-    const found = new Map(video.tracks.map(({ track }) => [track, []]));
-    for (const pose of video.poses) found.get(pose.track).push(xOf(pose.frame, pose.time));
     Object.assign(pen, { textAlign: "left", font: "bold 10px system-ui, sans-serif" });
     lanes.forEach((tracks, lane) => {
       const y = top + lane * laneHeight;
-      for (const { track, firstFrame, firstTime, lastFrame, lastTime } of tracks) {
+      for (const { track, firstFrame, firstTime, lastFrame, lastTime, stretches } of tracks) {
         const [left, right] = [xOf(firstFrame, firstTime), xOf(lastFrame, lastTime) + 2];
+        this.bars.set(track, { left, right, top: y, bottom: y + laneHeight });
         pen.fillStyle = trackColour(this.run, track);
         pen.fillRect(left, y + Math.floor(barHeight / 2), right - left, 1);
-        for (const x of found.get(track)) pen.fillRect(x, y, Math.min(barWidth, right - x), barHeight);
+        for (const [start, end] of stretches) {
+          pen.fillRect(this.x(start), y, Math.min(this.x(end) + barWidth, right) - this.x(start), barHeight);
+        }
         if (laneHeight >= LANES.lettered) this.paintName(pen, track, left, y + barHeight / 2, right - left);
       }
     });

@@ -1,0 +1,1 @@
+"""`alula app`: a local server and its page, to label, train and proofread."""
