@@ -1,13 +1,12 @@
 """Plain functions as endpoints. Their typed arguments come from the query of a GET, or the JSON of a POST."""
 
-import json
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
-from pydantic import ConfigDict, ValidationError, validate_call
+from pydantic import ConfigDict, TypeAdapter, ValidationError, validate_call
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -19,6 +18,7 @@ from alula.core.errors import AlulaError
 from alula.core.settings import describe_faults
 
 _JPEG_QUALITY = 92
+_ARGUMENTS = TypeAdapter(dict[str, Any])
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +42,10 @@ def _endpoint(function: Callable[..., Any]) -> Callable[[Request], Any]:
 
     def answer(query: dict[str, str], body: bytes) -> Response:
         try:
-            result = checked(**(json.loads(body) if body else query))
+            result = checked(**(_ARGUMENTS.validate_json(body) if body else query))
         except ValidationError as error:
             return _json({"error": describe_faults(error)}, 400)
-        except (AlulaError, json.JSONDecodeError) as error:
+        except AlulaError as error:
             return _json({"error": str(error)}, 409 if isinstance(error, ConflictError) else 400)
         except OSError as error:
             cause = f"{error.filename or 'The disk'}: {error.strerror}" if error.errno else str(error)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 from typing import Literal
 
@@ -14,12 +15,15 @@ from alula.app.tasks import Task
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
 
+_STARTING = "Starting"  # until the worker holds its lock
+_STARTS_WITHIN_S = 60
+
 
 class JobStatus(BaseModel):
     number: int
     kind: str
     state: Literal["running", "done", "failed", "cancelled"] = "running"
-    stage: str = "Starting"
+    stage: str = _STARTING
     share: float | None = None  # of the stage
     seconds_left: float | None = None
     message: str = ""
@@ -80,8 +84,11 @@ class Jobs:
     def _is_running(self) -> bool:
         if self._process and self._process.poll() is None:
             return True
-        if not self._files.folder.is_dir():
+        if (status := self._files.read_status()) is None:
             return False
+        is_young = time.time() - self._files.status.stat().st_mtime < _STARTS_WITHIN_S
+        if self._process is None and status.state == "running" and status.stage == _STARTING and is_young:
+            return True
         try:
             with FileLock(self._files.lock, timeout=0):  # the worker of an earlier server would hold it
                 return False

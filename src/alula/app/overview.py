@@ -1,6 +1,7 @@
 """A whole video at a glance, for the timeline and the queue. No edit has to wait for it."""
 
 import threading
+import time
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from alula.pipeline.doubts import Postures, find_doubts
 
 MAX_DOUBTS, MAX_TRACKS = 200, 2000  # that the page is sent
 _BINS = 600
+_GIVE_WAY_S = 0.15
 
 
 class Overview:
@@ -20,7 +22,13 @@ class Overview:
         self._turn, self._closed = threading.Lock(), threading.Event()
         self._fault: str | None = None
         self._scan = threading.Thread(target=self._scan_postures, daemon=True)
+        self._resume_at = 0.0
+        self.give_way()
         self._scan.start()
+
+    def give_way(self) -> None:
+        """Hold the scan for a moment, as it would slow the answers that a person is waiting for."""
+        self._resume_at = time.monotonic() + _GIVE_WAY_S
 
     def close(self) -> None:
         self._closed.set()
@@ -50,6 +58,8 @@ class Overview:
     def _scan_postures(self) -> None:
         try:
             for _ in self._postures.scan():
+                while (wait := self._resume_at - time.monotonic()) > 0 and not self._closed.wait(wait):
+                    pass
                 if self._closed.is_set():
                     return
         except (AlulaError, OSError) as error:

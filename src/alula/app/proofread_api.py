@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -48,7 +48,7 @@ class _Video:
         self.editor = correct(folder, source)
         self.overview = Overview(self.editor.corrected.table)
         self.editing, self.decoding = threading.Lock(), threading.Lock()
-        threading.Thread(target=self.editor.prepare_seeking, daemon=True).start()
+        self.preparing = threading.Thread(target=self.editor.prepare_seeking, daemon=True)
 
 
 class ProofreadApi:
@@ -99,7 +99,10 @@ class ProofreadApi:
             return video.editor.picture(frame)
 
     def overview(self, run: str, source: str, first: int, last: int) -> dict[str, Any]:
-        return self._video(run, source).overview.describe(first, last)
+        video = self._video(run, source)
+        with suppress(RuntimeError):  # once only, and not before the first frame is on screen
+            video.preparing.start()
+        return video.overview.describe(first, last)
 
     def edit(self, run: str, source: str, revision: int, name: EditName, arguments: dict[str, Any]) -> Any:
         """Call the editor's method of this name. Returns the track or the frames that it gives, if any."""
@@ -129,6 +132,7 @@ class ProofreadApi:
     def _editor(self, run: str, source: str, revision: int | None = None) -> Iterator[Editor]:
         """With a `revision`, only if nobody has made a correction since, as track numbers may then mean others."""
         video = self._video(run, source)
+        video.overview.give_way()
         with video.editing:
             video.editor.corrected.refresh()
             if revision not in (None, _revision(video.editor)):

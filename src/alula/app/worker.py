@@ -59,6 +59,8 @@ def main(folder: Path) -> None:
     with FileLock(files.lock):
         task = TASK.validate_json(files.task.read_bytes())
         status = files.read_status() or JobStatus(number=1, kind=task.kind)
+        status.stage = "Preparing"
+        files.write_status(status)
         progress.watchers.append(_Reporter(files, status))
         try:
             threading.Thread(target=_stop_when_cancelled, args=[files], daemon=True).start()

@@ -2,7 +2,7 @@
 
 import { INK, stroke } from "../../report/assets/canvas.js";
 import { rgb, trackColour } from "../../report/assets/dom.js";
-import { onScreen, paintBox } from "./stage.js";
+import { boxOf, onScreen, paintBox } from "./stage.js";
 
 /** A keypoint may be called `constructor`, which every object seems to have. */
 export const pointOf = (animal, name) =>
@@ -10,8 +10,7 @@ export const pointOf = (animal, name) =>
 
 export function boxAround(animals) {
   const placed = animals.flatMap((animal) => Object.values(animal.points)).filter((point) => point.xy);
-  if (!placed.length) return null;
-  return [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(...placed.map(({ xy }) => xy[axis]))));
+  return placed.length ? boxOf(placed.map(({ xy }) => xy)) : null;
 }
 
 /** Lines to a model's point are dashed. */

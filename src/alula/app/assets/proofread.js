@@ -1,16 +1,15 @@
 // The Proofread step: one video of a run, a frame at a time, drawn by the report's viewer.
 
 import { AnimalButtons } from "../../report/assets/animals.js";
-import { paintSkeleton, theme } from "../../report/assets/canvas.js";
-import { $, trackColour } from "../../report/assets/dom.js";
-import { paintPose, paintTag } from "../../report/assets/overlay.js";
+import { $, trackText } from "../../report/assets/dom.js";
 import { Scene } from "../../report/assets/scene.js";
 import { CONFLICT, get, getPicture, latestOnly, post } from "./api.js";
 import { Commands, fillList } from "./controls.js";
 import { resolve, showSaving, warn } from "./notices.js";
 import { addProofreadCommands } from "./proofread_commands.js";
+import { paintGhost, paintPoses } from "./proofread_paint.js";
 import { Queue } from "./queue.js";
-import { onScreen, paintBox, paintChosen, Stage } from "./stage.js";
+import { boxOf, cornersOf, Stage } from "./stage.js";
 import { study } from "./study.js";
 
 const UNTIMED_FPS = 25;
@@ -152,10 +151,11 @@ export class ProofreadStep {
     this.shown = shown;
     Object.assign(video.trackNames, shown.trackNames);
     for (const track of Object.keys(video.trackNames)) if (!(track in shown.trackNames)) delete video.trackNames[track];
+    video.has3d ||= shown.poses.some(({ points }) => points.some(({ xyz }) => xyz));
     this.track ??= shown.poses[0]?.track ?? null;
     if (isEdited) {
       this.buttons.show(null, [], null); // they hold names
-      this.queue.refresh();
+      this.queue.refreshSoon();
     }
     this.show();
     this.remember();
@@ -171,17 +171,26 @@ export class ProofreadStep {
     );
   }
 
+  /** Go to a doubt, with the animal that it is to be compared with in an inset. */
   async visit({ kind, track, frame, before, other }) {
-    const earlier = kind === "short" ? null : get("proofread/frame", { ...this.where, frame: before });
+    const earlier = { ...this.where, frame: before };
+    this.pause();
+    this.ghost?.picture?.close();
+    this.ghost = null;
+    if (kind !== "short") {
+      // The earlier picture first, so that the video is read forwards.
+      const [{ poses }, picture] = await Promise.all([
+        get("proofread/frame", earlier),
+        getPicture("proofread/picture", earlier).catch(() => null),
+      ]);
+      if (this.queue.doubt?.frame !== frame) return; // the user has moved on
+      const pose = poses.find((each) => each.track === (other < 0 ? track : other));
+      this.ghost = pose && { ...pose, picture, caption: `${trackText(this.video, pose.track)} in frame ${before}` };
+    }
     this.track = track;
     await this.goTo(frame);
-    this.ghost = (await earlier)?.poses.find((pose) => pose.track === (other < 0 ? track : other));
-    const boxes = [this.pose, this.ghost].filter(Boolean).map(({ box }) => box);
-    if (boxes.length)
-      this.stage.lookAt(
-        [Math.min, Math.min, Math.max, Math.max].map((pick, side) => pick(...boxes.map((box) => box[side]))),
-        3,
-      );
+    const corners = [this.pose, this.ghost].filter(Boolean).flatMap(({ box }) => cornersOf(box));
+    if (corners.length) this.stage.lookAt(boxOf(corners), 3);
     this.show();
   }
 
@@ -238,14 +247,15 @@ export class ProofreadStep {
     const { where } = this;
     const send = async () => {
       showSaving("run", "saving");
-      let state = "saved";
       try {
         const result = await post(path, { ...where, revision: this.shown.revision, ...fields });
+        showSaving("run", "saved");
         for (const topic of ["general", "run"]) resolve(topic);
         if (fields.arguments?.first !== undefined) this.mark = null;
         return result;
       } catch (error) {
-        if (error.status !== REFUSED && error.status !== CONFLICT) state = "failed";
+        const state = error.status === REFUSED || error.status === CONFLICT ? "saved" : "failed";
+        showSaving("run", state);
         const retry = state === "failed" && where === this.where && { "Try again": () => this.save(path, fields) };
         warn(`That correction was not made. ${error.message}`, "run", {
           ...retry,
@@ -254,7 +264,6 @@ export class ProofreadStep {
         throw Object.assign(error, { isReported: true });
       } finally {
         await this.load().catch(() => {}); // the notice about the server says why
-        showSaving("run", state);
       }
     };
     this.pause();
@@ -301,28 +310,8 @@ export class ProofreadStep {
   }
 
   paint(pen, view, width, height) {
-    const { run, pose: chosen, video } = this;
-    if (this.ghost && this.queue.current) paintBox(pen, view, this.ghost.box, theme("warn"), [6, 5]);
-    for (const pose of this.poses)
-      paintBox(pen, view, pose.box, trackColour(run, pose.track), pose === chosen ? [] : [2, 4]);
-    if (chosen && this.showsUnseen) {
-      const unseen = chosen.points.map(({ xy, state }) => xy && state !== "seen" && onScreen(view, xy));
-      paintSkeleton(
-        pen,
-        { ...run, skeleton: { ...run.skeleton, edges: [] } },
-        unseen.map((at) => at && { x: at[0], y: at[1], depth: 0 }),
-        2,
-      );
-    }
-    for (const pose of this.poses) paintPose(pen, run, pose, view);
-    for (const pose of this.poses) {
-      const corners = [pose.box.slice(0, 2), pose.box.slice(2)].map((xy) => ({ xy, state: "seen" }));
-      const [[left, top], [right, bottom]] = corners.map(({ xy }) => onScreen(view, xy));
-      if (right > 0 && bottom > 0 && left < width && top < height)
-        paintTag(pen, run, video, { ...pose, points: corners }, view, width, height);
-    }
-    const xy = chosen?.points[this.keypoint]?.xy;
-    if (xy) paintChosen(pen, view, xy, this.name);
+    paintPoses(pen, view, this, width, height);
+    if (this.ghost && this.queue.current) paintGhost(pen, view, this.run, this.ghost);
   }
 
   show() {
@@ -345,7 +334,7 @@ export class ProofreadStep {
       this.keypoint,
     );
     this.recent = [...this.recent.slice(-SCALE_MEMORY), pose].filter((each) => each?.track === this.track);
-    if (pose) $("#solid-pane").hidden = !this.recent.some((each) => each.points.some(({ xyz }) => xyz));
+    $("#solid-pane").hidden = !this.video?.has3d;
     this.scene.show(points, this.recent);
     if (shown) this.queue.mark(shown.frame);
     this.commands.update();

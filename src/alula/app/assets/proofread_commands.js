@@ -1,6 +1,6 @@
 // Everything that can be done in the Proofread step.
 
-import { $, countText, trackText } from "../../report/assets/dom.js";
+import { $, trackText } from "../../report/assets/dom.js";
 import { post } from "./api.js";
 import { askFor } from "./controls.js";
 import { tell } from "./notices.js";
@@ -209,13 +209,12 @@ async function addAnimal(step, box) {
 
 async function markChecked(step) {
   await step.edit("mark_checked", { doubt: step.queue.current });
-  await step.queue.refresh();
   await step.queue.move(1);
 }
 
 async function sendToLabels(step) {
   await post("proofread/send_to_labels", { ...step.where, frame: step.shown.frame });
-  tell(`Frame ${step.shown.frame} is under Label, with ${countText(step.poses.length, "animal")} to check`);
+  tell(`Frame ${step.shown.frame} is under Label, to check and accept`);
 }
 
 async function exportRun(step) {

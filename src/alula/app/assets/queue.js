@@ -6,16 +6,18 @@ import { Timeline } from "../../report/assets/timeline.js";
 import { get, latestOnly } from "./api.js";
 import { fillList } from "./controls.js";
 
+const LONG_VIDEO = 5000; // frames
 const SCAN_POLL_MS = 5000;
+const PAUSE_MS = 700;
 
 // For each kind: its name in the list, and what to do about it.
 const KINDS = {
-  link: ["Unsure link in", "Is this the animal that was in the dashed box? If not, swap (S) or split (T)"],
-  break: ["New track", "Is this the animal that was in the dashed box? If so, join (J)"],
+  link: ["Unsure link in", "Is this the animal in the inset? If not, swap (S) or split (T)"],
+  break: ["New track", "Is this the animal in the inset? If so, join (J)"],
   jump: ["Jump of", "It leapt from the dashed box. If that was another animal, swap (S) or split (T)"],
   flip: ["Head flips in", "Head and tail changed ends. Step back to compare, and drag the wrong points"],
   sides: ["Sides flip in", "Left and right changed sides. Step back to compare, and swap sides (X)"],
-  gap: ["Gap in", "It was missing since the dashed box. If it is in view there, go back and add it (B)"],
+  gap: ["Gap in", "It was missing since the inset. If it was in view, go back and add it (B)"],
   short: ["Short track", "If this is no animal, delete it (Del). If it is a known one, join (J)"],
 };
 
@@ -46,8 +48,19 @@ export class Queue {
     return this.doubts.find((each) => isSame(each, this.doubt) && each.frame === this.step.shown?.frame);
   }
 
+  get isLong() {
+    return this.step.video.lastFrame - this.step.video.firstFrame > LONG_VIDEO;
+  }
+
   get advice() {
-    return this.current ? `${KINDS[this.current.kind][1]}. If all is well, press K` : "";
+    return this.current ? `${KINDS[this.current.kind][1]}. If all is well: K` : "";
+  }
+
+  /** In a long video this is much work, so it waits for a pause between edits. */
+  refreshSoon() {
+    this.isOutdated = true;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(this.refresh, this.reel && this.isLong ? PAUSE_MS : 0);
   }
 
   clear() {
@@ -57,7 +70,8 @@ export class Queue {
   }
 
   /** A doubt that was put right has left the list, so the next one has its place. */
-  move(by) {
+  async move(by) {
+    if (this.isOutdated) await this.refresh();
     const place = this.doubts.findIndex((each) => isSame(each, this.doubt));
     return this.visit(place < 0 ? this.place + Math.min(by, 0) : place + by);
   }
@@ -81,10 +95,11 @@ export class Queue {
     const { video, where } = this.step;
     if (!video) return;
     const { first, last } = this.span();
+    const { revision } = this.step.shown ?? {};
     const overview = await get("proofread/overview", { ...where, first, last });
     if (video !== this.step.video) return;
     const { doubts, tracks, bins, shareScanned, fault } = overview;
-    Object.assign(this, { doubts, tracks });
+    Object.assign(this, { doubts, tracks, isOutdated: revision !== this.step.shown?.revision });
     const untimed = { ...video, firstTime: NaN }; // so that the timeline counts frames
     this.reel = { video: untimed, frames: [{ position: first }, { position: last }], bins, lanes: lanesOf(tracks) };
     this.paintTimeline();
@@ -101,8 +116,8 @@ export class Queue {
     $("#queue-note").textContent =
       fault ?? count + (isScanning ? ` Still looking for flips: ${Math.floor(100 * shareScanned)}%` : "");
     clearTimeout(this.timer);
-    if (isScanning)
-      this.timer = setTimeout(this.refresh, video.lastFrame - video.firstFrame > 3000 ? SCAN_POLL_MS : 500);
+    if (this.isOutdated) this.refreshSoon();
+    else if (isScanning) this.timer = setTimeout(this.refresh, this.isLong ? SCAN_POLL_MS : PAUSE_MS);
     this.step.show();
   }
 

@@ -12,6 +12,16 @@ const ARROWS = { "←": [-1, 0], "→": [1, 0], "↑": [0, -1], "↓": [0, 1] };
 
 export const onScreen = ({ left, top, scale }, [x, y]) => [left + (x + 0.5) * scale, top + (y + 0.5) * scale];
 
+export const cornersOf = (box) => [box.slice(0, 2), box.slice(2)];
+export const boxOf = (points) =>
+  [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(...points.map((point) => point[axis]))));
+
+/** The region that is `reach` times as large as a box. */
+export function squareAround([x1, y1, x2, y2], reach) {
+  const side = Math.max(x2 - x1, y2 - y1, 24) * reach;
+  return { x: (x1 + x2 - side) / 2, y: (y1 + y2 - side) / 2, width: side, height: side };
+}
+
 export function paintBox(pen, view, [x1, y1, x2, y2], colour, dashes = []) {
   const corners = [
     [x1, y1],
@@ -113,13 +123,7 @@ export class Stage {
   lookAt(box, reach = 2) {
     this.zoomed = null;
     if (box) {
-      const side = Math.max(box[2] - box[0], box[3] - box[1], 24) * reach;
-      const view = this.viewOf({
-        x: (box[0] + box[2] - side) / 2,
-        y: (box[1] + box[3] - side) / 2,
-        width: side,
-        height: side,
-      });
+      const view = this.viewOf(squareAround(box, reach));
       if (view.scale > this.view.scale) this.zoomed = view;
     }
     this.paint();
@@ -174,8 +178,7 @@ export class Stage {
     gesture.moved ||= Math.hypot(...shift) > SLIP;
     if (!gesture.moved) return;
     if (gesture.drawsBox) {
-      const ends = [gesture.start, [offsetX, offsetY]].map((end) => this.inImage(end));
-      gesture.box = [Math.min, Math.max].flatMap((pick) => [0, 1].map((axis) => pick(ends[0][axis], ends[1][axis])));
+      gesture.box = boxOf([this.inImage(gesture.start), this.inImage([offsetX, offsetY])]);
     } else if (gesture.handle) {
       gesture.xy = this.inImage([offsetX, offsetY]);
       this.client.drag(gesture.handle, gesture.xy);

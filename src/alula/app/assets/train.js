@@ -6,7 +6,7 @@ import { viewOf } from "../../report/assets/overlay.js";
 import { get, getPicture } from "./api.js";
 import { fillList } from "./controls.js";
 import { boxAround, paintAnimal } from "./label_paint.js";
-import { onScreen } from "./stage.js";
+import { onScreen, squareAround } from "./stage.js";
 import { changeStudy, isBusy, jobName, startJob, study } from "./study.js";
 
 const MISS = "#f43f5e";
@@ -100,10 +100,9 @@ function modelRow({ name, own, trained_on, error_px, count, too_few }) {
 function worstFrame({ id, error_px, misses }) {
   const canvas = element("canvas", {});
   Promise.all([getPicture("label/picture", { id }), get("label/frame", { id })]).then(([picture, { labels }]) => {
-    const [x1, y1, x2, y2] = boxAround(labels.animals) ?? [0, 0, picture.width, picture.height];
-    const side = 1.5 * Math.max(x2 - x1, y2 - y1, 24);
+    const box = boxAround(labels.animals) ?? [0, 0, picture.width, picture.height];
     const { pen, width, height } = prepare(canvas);
-    const view = viewOf({ x: (x1 + x2 - side) / 2, y: (y1 + y2 - side) / 2, width: side, height: side }, width, height);
+    const view = viewOf(squareAround(box, 1.5), width, height);
     pen.drawImage(picture, view.left, view.top, picture.width * view.scale, picture.height * view.scale);
     for (const [index, animal] of labels.animals.entries()) paintAnimal(pen, view, study, animal, index);
     for (const ends of misses)

@@ -129,4 +129,5 @@ def to_line(event: Event) -> bytes:
 
 def listed_points(points: np.ndarray) -> list:
     """(K, 2) or (K, 3) points as an edit holds them: rounded like the tables, with None for a missing one."""
-    return [tuple(point.tolist()) if np.isfinite(point).all() else None for point in points.astype(float).round(2)]
+    rounded, whole = points.astype(float).round(2).tolist(), np.isfinite(points).all(-1).tolist()
+    return [tuple(point) if is_whole else None for point, is_whole in zip(rounded, whole, strict=True)]

@@ -63,11 +63,11 @@ class SourceTable:
             self._span = spans[0]
             header = headers_in(run.folder)[1].decode().strip().split(",")
             listed = _parse(spans[1], header, FRAME_COLUMNS[1:])
-            frame, time, track = (numbers(listed.select([column]))[:, 0] for column in ("frame", "time", "track"))
-            is_pose = ~np.isnan(track) | listed["x1"].is_valid().to_numpy(zero_copy_only=False)
-            values = numbers(listed.select(FRAME_COLUMNS[4:]).filter(is_pose))
+            frame, time, track, *values = (numbers(listed.select([name]))[:, 0] for name in listed.schema.names)
+            is_pose = ~(np.isnan(track) & np.isnan(values[0]))
+            *corners, score, links = (column[is_pose] for column in values)
             tracks = np.nan_to_num(track[is_pose], nan=NO_TRACK).astype(np.int32)
-            self.outline = Outline(frame[is_pose].astype(np.int32), tracks, values[:, :4], *values[:, 4:].T)
+            self.outline = Outline(frame[is_pose].astype(np.int32), tracks, np.column_stack(corners), score, links)
         else:
             poses = run.load_poses(name)
             self._loaded = poses = poses.select(np.argsort(poses.frame, kind="stable"))

@@ -5,7 +5,7 @@ import { trackColour, trackText } from "./dom.js";
 
 const TAG = { height: 16, padding: 4, gap: 6, maxLetters: 12 };
 
-export function boundsOf(points) {
+function boundsOf(points) {
   const placed = points.filter((point) => point.xy);
   const [xs, ys] = [0, 1].map((axis) => placed.map((point) => point.xy[axis]));
   return { x1: Math.min(...xs), y1: Math.min(...ys), x2: Math.max(...xs), y2: Math.max(...ys) };
