@@ -34,13 +34,9 @@ def stills(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def playwright():
-    with pytest.importorskip("playwright.sync_api", reason="needs Playwright").sync_playwright() as playwright:
-        yield playwright
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
+def browser():
+    api = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium on PATH")
-    return playwright.chromium.launch(executable_path=path, args=OFFLINE)
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)

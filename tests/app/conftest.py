@@ -64,19 +64,10 @@ def serve():
         yield start
 
 
-@pytest.fixture(scope="module")
-def firefox(playwright):
-    if not (path := shutil.which("firefox-esr") or shutil.which("firefox")):
-        pytest.skip("needs Firefox on PATH")
-    return playwright.firefox.launch(executable_path=path, channel="moz-firefox")
-
-
 @pytest.fixture
-def open_page(request):
+def open_page(browser):
     """Open tabs of one browser. A script error, or a request to any other place than the server, fails the test."""
-    browser = request.getfixturevalue(getattr(request, "param", "browser"))
-    as_it_is = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")  # for Firefox
-    context, faults = browser.new_context(viewport={"width": 1280, "height": 720}, **as_it_is), []
+    context, faults = browser.new_context(viewport={"width": 1280, "height": 720}), []
     context.set_default_timeout(20_000)
 
     def open_(server, place=""):

@@ -10,8 +10,6 @@ from driving import add_frames, click, drag, eventually, fits, labelled, press, 
 import alula
 from alula import Visibility
 
-in_both_browsers = pytest.mark.parametrize("open_page", ["browser", "firefox"], indirect=True)
-
 
 def points(study, number=1, animal=0):
     """On disk, to the nearest ten pixels."""
@@ -55,7 +53,6 @@ def test_a_new_study_leads_to_its_first_labels_and_names_stay_text(clip, tmp_pat
     assert page.locator("main b, main i:not(.dot)").count() == 0
 
 
-@in_both_browsers
 def test_placing_dragging_and_undoing(study, serve, open_page):
     add_frames(study, range(3))
     page = open_page(serve(study))

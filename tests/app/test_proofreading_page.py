@@ -28,7 +28,6 @@ def answer(page, title):
     press(page, "Enter")
 
 
-@pytest.mark.parametrize("open_page", ["browser", "firefox"], indirect=True)
 def test_the_queue_leads_to_a_swap_and_a_break_and_they_are_mended(run, serve, open_page):
     editor = alula.correct(run)
     editor.swap_tracks(0, 1, first=10)

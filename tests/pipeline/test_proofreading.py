@@ -141,8 +141,9 @@ def test_each_kind_of_error_is_queued_until_it_is_put_right(tmp_path, disc_model
     editor.join_tracks(1, 2)
     editor.mark_checked(editor.doubts()[0])
     assert queue() == []
-    for name, side in (("bill_tip", -1), ("beak", -1), ("bill_base", -1), ("crown", -1), ("tail_tip", 9)):
-        editor.move_point(20, 0, name, (110 + 20 * side, 50))
+    for frame, heading in ((19, 1), (20, -1)):
+        editor.move_point(frame, 0, "bill_tip", (110 + 150 * heading, 50))
+        editor.move_point(frame, 0, "tail_tip", (110 - 150 * heading, 50))
     for frame in (4, 5):
         editor.move_point(frame, 1, "left_wingtip", (250, 190))
     editor.swap_sides(1, 5)
@@ -156,6 +157,25 @@ def test_a_doubtful_link_leads_the_queue(tmp_path, disc_model):
     editor.corrected.table.outline = outline._replace(link_confidence=links)
     editor.delete_track(0, 10, 12)
     assert [(doubt.kind, doubt.frame, doubt.before) for doubt in editor.doubts()] == [("link", 8, 7), ("gap", 13, 9)]
+
+
+def test_overlapping_fragments_are_joined_only_on_request(tmp_path, disc_model):
+    editor = alula.correct(out := predict(tmp_path))
+    editor.delete_track(0, first=20)
+    editor.delete_track(0, 5, 9)
+    with pytest.raises(AlulaError, match="both in 15 frames"):
+        editor.join_tracks(0, 1)
+    editor.join_tracks(0, 1, drop_shared=True)
+    poses = read_every_way(out)
+    assert set(poses.track) == {0} and poses.frame[poses.boxes[:, 1] > 90].tolist() == [*range(5, 10), *range(20, 30)]
+    editor.undo()
+    assert len(read_every_way(out)) == 45
+
+
+def test_a_track_without_visible_keypoints_leads_the_queue(tmp_path, disc_model):
+    editor = alula.correct(predict(tmp_path, region=(0, 0, 320, 90)))
+    editor.add_animal(7, [140, 110, 170, 140], disc_model)  # on bare ground
+    assert [(doubt.kind, doubt.track, doubt.frame) for doubt in editor.doubts()] == [("faint", 1, 7)]
 
 
 def test_sides_are_swapped_over_a_range(tmp_path, disc_model):

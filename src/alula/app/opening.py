@@ -17,7 +17,7 @@ from alula.formats import load_labels
 from alula.formats.frames import available
 from alula.formats.run import RECORD, load_run
 from alula.formats.run.record import SOURCES, STUDY, is_run_output
-from alula.media.discovery import MEDIA_SUFFIXES, find_footage
+from alula.media.discovery import MEDIA_SUFFIXES, find_footage, printable
 from alula.media.sources import VIDEO_SUFFIXES, is_frame, is_video, load_images
 from alula.runtime.folder import bundled_models
 
@@ -109,10 +109,14 @@ def _add(study: Study, path: Path, contents: Labels | list[Path] | None) -> list
 
 
 def _add_footage(study: Study, files: list[Path]) -> str:
+    names = [str(file) for file in files if printable(file) == str(file)]
     with study.changing_settings() as settings:
         before = len(settings.footage)
-        settings.footage = list(dict.fromkeys([*settings.footage, *map(str, files)]))
-    return f"New photos and videos: {len(settings.footage) - before:,}"
+        settings.footage = list(dict.fromkeys([*settings.footage, *names]))
+    note = f"New photos and videos: {len(settings.footage) - before:,}"
+    if odd := [printable(file) for file in files if printable(file) != str(file)]:
+        note += f". Rename {len(odd):,} more, whose names are not UTF-8, such as {odd[0]}"
+    return note
 
 
 def _take_keypoints(study: Study, skeleton: Skeleton) -> None:

@@ -27,7 +27,7 @@ USUAL_PORT = 8765
 
 _ASSETS = Path(__file__).parent / "assets"
 _VIEWER = Path(report.__file__).parent / "assets"
-_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}  # Windows' own list can be wrong
+_TYPES = {".js": "text/javascript", ".css": "text/css"}  # Windows' own list can be wrong
 
 
 class Server:

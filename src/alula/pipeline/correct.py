@@ -202,17 +202,21 @@ class Editor:
             self._append([addition, self._renumbering("join", {addition.track: target})])
             return target
 
-    def join_tracks(self, track: int | str, other: int | str) -> None:
-        """Make `other` a part of `track`. The two must never be in the same frame."""
-        with self._editing() as corrections:
+    def join_tracks(self, track: int | str, other: int | str, drop_shared: bool = False) -> None:
+        """Make `other` a part of `track`. They must never share a frame, unless `drop_shared` deletes `other` there."""
+        with self._editing():
             keep, merge = self._number(track), self._number(other)
             frames = self._frames(merge)
-            if len(shared := frames[np.isin(frames, self._frames(keep))]):
+            is_shared = np.isin(frames, self._frames(keep))
+            if len(shared := frames[is_shared]) and (keep == merge or not drop_shared):
                 raise AlulaError(
                     f"{self._name}: tracks {keep} and {merge} are both in {len(shared):,} frames, from "
                     f"{shared[0]} to {shared[-1]}. Delete one of them there first"
                 )
-            corrections.append(self._renumbering("join", {merge: keep}))
+            starts, stops = np.flatnonzero(np.diff(is_shared, prepend=False, append=False)).reshape(-1, 2).T
+            stretches = zip(frames[starts].tolist(), frames[stops - 1].tolist(), strict=True)
+            deletions = [self._renumbering("delete", {merge: None}, first, last) for first, last in stretches]
+            self._append([*deletions, self._renumbering("join", {merge: keep})])
 
     def split_track(self, track: int | str, frame: int) -> int:
         """Give the track a new number from `frame` on, and return that number."""

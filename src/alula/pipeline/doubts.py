@@ -18,6 +18,7 @@ _JUMP_SIZES, _JUMP_OVER_LAST_STEP = 0.6, 3.0  # body sizes in a frame, and times
 _REVERSED = -0.5  # the cosine between a direction in two frames
 _SHORTEST_AXIS, _SHORTEST_SPAN = 0.3, 0.15  # body sizes; a shorter one points at the camera, and may swing freely
 _SHORT_TRACK_S = 0.5
+_FAINT = 0.1  # a track's mean confidence
 _LONG_GAP_S = 2.0
 _BREAK_WITHIN_S, _BREAK_WITHIN_SIZES = 3.0, 4.0
 _SAME_EVENT_S = 0.25  # between doubts of one kind about one track
@@ -30,7 +31,7 @@ class Doubt(NamedTuple):
     Attributes:
         kind: `link`: the track may pass to another animal here. `break`: it starts near where `other` ended. `jump`:
             it leaps. `flip`: head and tail change ends. `sides`: left and right do. `gap`: the animal was missing.
-            `short`: the whole track is brief.
+            `short`: the whole track is brief. `faint`: the model sees hardly a keypoint on it.
         severity: From 0 to 1. It orders the doubts, and is no probability.
         track: Its corrected number.
         frame: Where to look.
@@ -155,6 +156,11 @@ class _Steps:
         firsts, lasts = (rows[np.argsort(self._outline.track[rows])] for rows in (firsts, np.flatnonzero(is_last)))
         short = time[lasts] - time[firsts] < min(_SHORT_TRACK_S, duration / 4)
         yield "short", firsts[short], lasts[short], np.full(short.sum(), 0.45)
+        scored = (self._outline.track >= 0) & np.isfinite(self._postures[:, 0])
+        tracks, length = self._outline.track[scored], self._outline.track.max() + 1
+        totals, counts = (np.bincount(tracks, each, max(length, 0)) for each in (self._postures[scored, 0], None))
+        faint = firsts[(totals < _FAINT * counts)[self._outline.track[firsts]]]
+        yield "faint", faint, faint, np.ones(len(faint))  # first, since deleting it settles its other doubts
         yield self._breaks(firsts, np.sort(lasts))
 
     def _where(self, kind: DoubtKind, mask: np.ndarray, severity: np.ndarray | float) -> _Suspects:

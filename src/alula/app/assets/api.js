@@ -2,6 +2,7 @@
 
 const GONE = "Alula has stopped. Start `alula app` again, and open the address that it prints";
 
+export const REFUSED = 400;
 export const CONFLICT = 409;
 
 async function ask(url, options) {

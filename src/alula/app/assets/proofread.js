@@ -3,7 +3,7 @@
 import { AnimalButtons } from "../../report/assets/animals.js";
 import { $, trackText } from "../../report/assets/dom.js";
 import { Scene } from "../../report/assets/scene.js";
-import { CONFLICT, get, getPicture, latestOnly, post } from "./api.js";
+import { CONFLICT, get, getPicture, latestOnly, post, REFUSED } from "./api.js";
 import { Commands, fillList } from "./controls.js";
 import { resolve, showSaving, warn } from "./notices.js";
 import { addProofreadCommands } from "./proofread_commands.js";
@@ -15,7 +15,6 @@ import { study } from "./study.js";
 const UNTIMED_FPS = 25;
 const SCALE_MEMORY = 30; // poses over which the 3D view keeps its scale
 const CLOSE_LOOK = 180; // screen pixels across an animal
-const REFUSED = 400;
 
 export class ProofreadStep {
   run = {
@@ -177,7 +176,7 @@ export class ProofreadStep {
     this.pause();
     this.ghost?.picture?.close();
     this.ghost = null;
-    if (kind !== "short") {
+    if (kind !== "short" && kind !== "faint") {
       // The earlier picture first, so that the video is read forwards.
       const [{ poses }, picture] = await Promise.all([
         get("proofread/frame", earlier),

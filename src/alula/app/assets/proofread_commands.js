@@ -1,9 +1,9 @@
 // Everything that can be done in the Proofread step.
 
 import { $, trackText } from "../../report/assets/dom.js";
-import { post } from "./api.js";
+import { post, REFUSED } from "./api.js";
 import { askFor } from "./controls.js";
-import { tell } from "./notices.js";
+import { resolve, tell } from "./notices.js";
 import { isBusy, startJob, study } from "./study.js";
 
 export function addProofreadCommands(step) {
@@ -110,29 +110,47 @@ function absentTracks(step) {
     ]);
 }
 
+/** The tracks in this frame, those nearest to the chosen one first. */
+function presentTracks(step) {
+  const from = step.pose ? middleOf(step.pose) : [0, 0];
+  const distance = (pose) => Math.hypot(...middleOf(pose).map((value, axis) => value - from[axis]));
+  return step.poses.toSorted((a, b) => distance(a) - distance(b)).map(({ track }) => [track, nameOf(step, track)]);
+}
+
 async function join(step) {
   step.pause();
-  const suggested = step.queue.current?.other ?? -1;
-  const absent = absentTracks(step).filter(([track]) => track !== step.track);
-  const unlisted = suggested >= 0 && !absent.some(([track]) => track === suggested);
-  const choices = [...(unlisted ? [[suggested, nameOf(step, suggested)]] : []), ...absent];
-  if (!choices.length) return tell("Every other track is in this frame too, so it is another animal");
+  const { track: other, queue } = step;
+  const suggested = queue.current?.other >= 0 ? [[queue.current.other, nameOf(step, queue.current.other)]] : [];
+  const choices = [...new Map([...suggested, ...absentTracks(step), ...presentTracks(step)])].filter(
+    ([track]) => track !== other,
+  );
+  if (!choices.length) return tell("There is no other track to join");
   const answer = await askFor(`Join ${nameOf(step)} to another track`, {
-    track: { label: "It is the same animal as", choices, value: suggested },
+    track: { label: "It is the same animal as", choices },
   });
   if (!answer) return;
-  await step.edit("join_tracks", { track: Number(answer.track), other: step.track });
-  step.choose(Number(answer.track));
+  const tracks = { track: Number(answer.track), other };
+  try {
+    await step.edit("join_tracks", tracks);
+  } catch (error) {
+    if (error.status !== REFUSED) throw error;
+    // Fragments of one animal often overlap by a few frames.
+    resolve("run");
+    if (
+      !(await askFor(
+        `${error.message.replace(/ Delete one of.*/, "")} Delete ${nameOf(step, other)} there, and join?`,
+        {},
+      ))
+    )
+      return;
+    await step.edit("join_tracks", { ...tracks, drop_shared: true });
+  }
+  step.choose(tracks.track);
 }
 
 async function swap(step) {
   step.pause();
-  const from = step.pose ? middleOf(step.pose) : [0, 0];
-  const distance = (pose) => Math.hypot(...middleOf(pose).map((value, axis) => value - from[axis]));
-  const present = step.poses
-    .toSorted((a, b) => distance(a) - distance(b))
-    .map(({ track }) => [track, nameOf(step, track)]);
-  const choices = [...present, ...absentTracks(step)].filter(([track]) => track !== step.track);
+  const choices = [...presentTracks(step), ...absentTracks(step)].filter(([track]) => track !== step.track);
   if (!choices.length) return tell("There is no other track to swap with");
   const answer = await askFor(`Swap ${nameOf(step)} with another track`, {
     other: { label: "Track, the nearest first", choices },

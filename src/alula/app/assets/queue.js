@@ -18,6 +18,7 @@ const KINDS = {
   flip: ["Head flips in", "Head and tail changed ends. Step back to compare, and drag the wrong points"],
   sides: ["Sides flip in", "Left and right changed sides. Step back to compare, and swap sides (X)"],
   gap: ["Gap in", "It was missing since the inset. If it was in view, go back and add it (B)"],
+  faint: ["Faint track", "The model sees hardly a keypoint on this track. If it is no animal, delete it (Del)"],
   short: ["Short track", "If this is no animal, delete it (Del). If it is a known one, join (J)"],
 };
 

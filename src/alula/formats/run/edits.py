@@ -9,7 +9,7 @@ DELETED = -2
 """In place of the track of a pose that was deleted."""
 
 Points3d = list[tuple[float, float, float] | None]
-DoubtKind = Literal["link", "break", "jump", "flip", "sides", "gap", "short"]
+DoubtKind = Literal["link", "break", "jump", "flip", "sides", "gap", "short", "faint"]
 
 
 class _Fixed(BaseModel):
