@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 from urllib.parse import quote
 
+import discs
 import numpy as np
 import pytest
 from driving import click, drag, eventually, fits, on_screen, press, shows
@@ -119,6 +120,17 @@ def test_an_edit_on_an_outdated_view_is_refused_and_explained(run, serve, open_p
     answer(page, "Delete 0")
     shows(page, "#problems", "corrected elsewhere")
     assert heights(run) == {0: SOUND[1], 1: SOUND[0]}
+
+
+def test_the_arrow_keys_move_through_photos(tmp_path, serve, open_page, monkeypatch):
+    monkeypatch.setattr("alula.pipeline.predict.load", lambda *_, **__: discs.disc_model(tmp_path / "bird"))
+    alula.write_image(tmp_path / "photos" / "a.png", discs.draw({0: (50, 50, 22)}))
+    alula.write_image(tmp_path / "photos" / "b.png", discs.draw({0: (50, 50, 22), 2: (200, 90, 22)}))
+    page = open_page(serve(alula.open_study(alula.predict_files(tmp_path / "photos", tmp_path / "run").folder)))
+    shows(page, "#animals", "0")
+    press(page, "ArrowRight")
+    shows(page, "#animals", "1")
+    assert page.input_value("#source") == "b.png"
 
 
 def test_a_run_of_the_first_release_opens_without_its_pictures(tmp_path, serve, open_page):

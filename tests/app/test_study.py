@@ -47,6 +47,15 @@ def test_footage_gets_a_study_beside_it_which_is_no_footage_itself(clip, tmp_pat
     assert len(find_footage([tmp_path], ignore=is_run_output).inputs) == 2
 
 
+def test_predictions_beside_footage_are_imported_only_by_name_and_as_a_sample(run, clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(opening, "_MOST_PREDICTED", 3)
+    table = alula.save_labels(alula.load_labels(run), tmp_path / "videos" / "other.csv", "csv")
+    table.with_name("other.frames.csv").unlink()
+    shutil.copy(clip, tmp_path / "videos")
+    assert alula.open_study(tmp_path / "videos").listing() == []
+    assert [row[2:4] for row in alula.open_study(table).listing()] == [(0, "draft"), (10, "draft"), (20, "draft")]
+
+
 def test_bad_paths_are_named_and_leave_nothing_behind(stills, clip, tmp_path, monkeypatch):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "a.doc").write_text("mine")

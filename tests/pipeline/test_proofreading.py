@@ -53,6 +53,14 @@ def test_any_range_of_frames_is_found_in_the_table(tmp_path, disc_model, name):
             np.testing.assert_array_equal(getattr(table.poses(first, last), column), expected, column)
 
 
+def test_an_open_editor_finds_its_rows_after_another_video_is_read_again(tmp_path, disc_model):
+    predict(tmp_path, "before.mp4", SCRIPT[:5])
+    editor = alula.correct(predict(tmp_path), "a.mp4")
+    predict(tmp_path, "before.mp4", SCRIPT[5:8])
+    editor.move_point(29, 1, "beak", (1, 2))
+    assert editor.poses.select(frame=29, track=1).keypoints[0, 1].tolist() == [1, 2]
+
+
 def test_a_table_that_a_spreadsheet_saved_can_still_be_corrected(tmp_path, disc_model):
     out = predict(tmp_path)
     (out / "poses.csv").write_bytes((out / "poses.csv").read_bytes().replace(b"\n", b"\r\n"))

@@ -15,7 +15,7 @@ from alula.app.tasks import Task
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
 
-_STARTING = "Starting"  # until the worker holds its lock
+_STARTING = "starting"  # until the worker holds its lock
 _STARTS_WITHIN_S = 60
 
 

@@ -1,8 +1,10 @@
 """From any path that a user gives to a study that holds it."""
 
 import logging
+import math
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +24,8 @@ from alula.media.sources import VIDEO_SUFFIXES, is_frame, is_video, load_images
 from alula.runtime.folder import bundled_models
 
 DEFAULT_STUDY = "alula-study"
+
+_MOST_PREDICTED = 200  # frames taken from a model's predictions, each of which needs a picture and a person's look
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +86,10 @@ def _contents(path: Path) -> Labels | list[Path] | None:
             raise AlulaError(f"{error}; and there are {other}") from None
         log.debug("%s is taken for footage: %s", path, error)
         return footage
-    if len(labels.images) > MAX_FRAMES:
+    if path.is_dir() and labels.has_confidence:  # footage with another tool's predictions beside it
+        with suppress(AlulaError):
+            return _footage(path)
+    if len(labels.images) > MAX_FRAMES and not labels.has_confidence:
         raise AlulaError(f"{path}: has {len(labels.images):,} frames, and a study holds at most {MAX_FRAMES:,}")
     if len(labels) and np.bincount(labels.image_index).max() > MAX_ANIMALS:
         raise AlulaError(f"{path}: has a frame with more than {MAX_ANIMALS} animals")
@@ -131,6 +138,9 @@ def _import_labels(study: Study, path: Path, labels: Labels) -> list[str]:
     skeleton, renamed, present = study.skeleton, study.settings.renamed, np.array(available(labels.images), bool)
     if not present.any():
         raise AlulaError(f"{path}: none of its {len(present):,} images was found. Put them beside it")
+    wanted = np.flatnonzero(present)
+    if labels.has_confidence:
+        wanted = wanted[:: math.ceil(len(wanted) / _MOST_PREDICTED)]
     rows = [own[labels.is_one_animal()[own]] for own in labels.rows_by_image()]
 
     def new_frame(place: int, pixels: np.ndarray | None) -> NewFrame:
@@ -139,20 +149,24 @@ def _import_labels(study: Study, path: Path, labels: Labels) -> list[str]:
         return NewFrame(image.path.absolute(), number, pixels, FrameLabels(animals=animals))
 
     def new_frames() -> Iterator[NewFrame]:
-        inside = [place for place in np.flatnonzero(present).tolist() if is_frame(labels.images[place])]
-        yield from (new_frame(place, None) for place in np.setdiff1d(np.flatnonzero(present), inside).tolist())
+        inside = [place for place in wanted.tolist() if is_frame(labels.images[place])]
+        yield from (new_frame(place, None) for place in np.setdiff1d(wanted, inside).tolist())
         for position, pixels in load_images([labels.images[place] for place in inside]):
             yield new_frame(inside[position], pixels)
 
     notes = [f"Frames imported from {path.name}: {len(study.add_frames(new_frames())):,}"]
+    if len(wanted) < present.sum():
+        notes.append(
+            f"They are a sample of its {present.sum():,}. To proofread all, make a run of it with `alula lift`"
+        )
     if not present.all():
         notes.append(f"Left out, as their images were not found: {(~present).sum():,}")
     names = np.array(labels.skeleton.names)
     if len(unknown := names[skeleton.indices(renamed.get(name, name) for name in labels.skeleton.names) < 0]):
         notes.append(f"Left out, as the study has no such keypoints: {', '.join(unknown)}")
     videos = {image.path.absolute() for image in labels.images if image.data is None and is_frame(image)}
-    project = path if path.is_dir() else path.parent
-    videos |= {file for file in project.glob("videos/*") if file.suffix.lower() in VIDEO_SUFFIXES}  # DeepLabCut's
+    project = path if path.is_dir() else path.parent  # DeepLabCut keeps its videos in a folder there
+    videos |= {file for file in [*project.glob("videos/*"), *path.glob("*")] if file.suffix.lower() in VIDEO_SUFFIXES}
     _add_footage(study, sorted(video for video in videos if video.exists()))
     with study.changing_settings() as settings:
         settings.imported.append(str(path))

@@ -1,6 +1,7 @@
 """Rounds of training in a study: its models, and their errors on frames that none of them has learned from."""
 
 import json
+import shutil
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -76,7 +77,12 @@ def train_round(study: Study, minutes: float = 5, start: str | None = None) -> s
     held_out = [frame for frame in frames if frame.role == "held out"]
     name = next(name for number in count(1) if not (study.folder / MODELS / (name := f"round-{number}")).exists())
     validation = to_labels(held_out, skeleton, study.folder)
-    train(training, study.folder / MODELS / name, validation, minutes=minutes, start=origin)
+    folder = study.folder / MODELS / name
+    try:
+        train(training, folder, validation, minutes=minutes, start=origin)
+    finally:
+        if not (folder / CARD).exists():  # a checkpoint that no later round, on other labels, could resume
+            shutil.rmtree(folder, ignore_errors=True)
     with study.changing_settings() as settings:
         settings.model = name
     # The held-out frames grow with the labels, so earlier models are measured again, on the same ones as this.

@@ -59,7 +59,7 @@ def main(folder: Path) -> None:
     with FileLock(files.lock):
         task = TASK.validate_json(files.task.read_bytes())
         status = files.read_status() or JobStatus(number=1, kind=task.kind)
-        status.stage = "Preparing"
+        status.stage = "under way"
         files.write_status(status)
         progress.watchers.append(_Reporter(files, status))
         try:

@@ -313,6 +313,8 @@ class Editor:
                 if source.digest != self.source.digest or run.settings != self._run.settings:
                     raise AlulaError(f"{folder}: {source.name} was predicted again since it was opened. Open it again")
                 self.source, self._journal_time = source, journal_time
+                self._table = SourceTable(run, self._name)  # its rows move when another source is read again
+                self.corrected = CorrectedSource(self._table)
             self.corrected.refresh()
             yield self.corrected.corrections
 

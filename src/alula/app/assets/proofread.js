@@ -116,6 +116,13 @@ export class ProofreadStep {
     await this.goTo(frame);
   }
 
+  /** To the next frame, or from a photo to the next file. */
+  step(by) {
+    if (this.video.lastFrame > this.video.firstFrame) return this.goTo(this.wanted + by);
+    const next = $("#source").options[$("#source").selectedIndex + by];
+    return next && this.open(this.where.run, next.value);
+  }
+
   goTo(frame, keepPlaying = false) {
     if (!this.video) return;
     if (!keepPlaying) this.pause();

@@ -21,9 +21,9 @@ export function addProofreadCommands(step) {
     { name: "Export and analyse", key: "E", run: () => exportRun(step), enabled: () => isOpen() && !isBusy() },
   ]);
   commands.add($("#play-commands"), [
-    { name: "Back", key: "←", run: () => step.goTo(step.wanted - 1), enabled: isOpen },
+    { name: "Back", key: "←", run: () => step.step(-1), enabled: isOpen },
     { name: "Play", key: "Space", run: () => step.togglePlaying(), enabled: isOpen },
-    { name: "On", key: "→", run: () => step.goTo(step.wanted + 1), enabled: isOpen },
+    { name: "On", key: "→", run: () => step.step(1), enabled: isOpen },
     { key: "G", run: () => $("#frame-number").select() },
   ]);
   commands.add($("#proof-commands"), [

@@ -21,7 +21,7 @@ export function paintPoses(pen, view, { run, video, poses, pose: chosen, keypoin
     });
     paintSkeleton(pen, { ...run, skeleton: { ...run.skeleton, edges: [] } }, joints, 2);
   }
-  for (const pose of poses) paintPose(pen, run, pose, view);
+  for (const pose of poses) paintPose(pen, run, pose, view, pose === chosen ? 2 : 1.2);
   for (const { track, box } of poses) {
     const [[left, top], [right, bottom]] = cornersOf(box).map((corner) => onScreen(view, corner));
     if (right < 0 || bottom < 0 || left > width || top > height) continue;

@@ -124,6 +124,10 @@ export class Stage {
     this.zoomed = null;
     if (box) {
       const view = this.viewOf(squareAround(box, reach));
+      // Near an edge, more of the picture is worth more than an animal in the very middle.
+      const held = (start, spare) => (spare > 0 ? spare / 2 : Math.max(Math.min(start, 0), spare));
+      view.left = held(view.left, this.canvas.clientWidth - this.size.width * view.scale);
+      view.top = held(view.top, this.canvas.clientHeight - this.size.height * view.scale);
       if (view.scale > this.view.scale) this.zoomed = view;
     }
     this.paint();

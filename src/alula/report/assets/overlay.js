@@ -27,13 +27,13 @@ export function viewOf(region, width, height) {
 }
 
 /** Paint a pose's seen points. */
-export function paintPose(pen, run, pose, { left, top, scale }) {
+export function paintPose(pen, run, pose, { left, top, scale }, thinnest = 0.8) {
   const joints = run.pointsOf(pose).map(({ xy, state, corrected }) => {
     if (!xy || state !== "seen") return null;
     return { x: left + (xy[0] + 0.5) * scale, y: top + (xy[1] + 0.5) * scale, depth: 0, seen: true, corrected };
   });
   const lineWidth = (regionAround(run, [pose]).width * scale) / 130;
-  paintSkeleton(pen, run, joints, Math.min(Math.max(lineWidth, 0.8), 2.5));
+  paintSkeleton(pen, run, joints, Math.min(Math.max(lineWidth, thinnest), 2.5));
 }
 
 /** Paint a track's name or number above its pose, inside a canvas of this size. */
