@@ -12,9 +12,13 @@ const dialog = $("#picker");
 const { file, slider, frame, note, done } = dialog.firstElementChild.elements;
 const chosen = () => ({ file: Number(file.value), frame: Number(frame.value) });
 
+let tally = "";
+
+/** The dialog covers the page's notices, so it shows its own faults. */
 const reporting = (work) => async (event) => {
   try {
-    note.value = (await work(event)) ?? "";
+    await work(event);
+    note.value = tally;
   } catch (error) {
     note.value = error.message;
   }
@@ -30,16 +34,17 @@ const showFrame = latestOnly(
   }),
 );
 
-const openFile = reporting(async () => {
-  slider.max = ((await get("label/footage_length", { file: file.value })) ?? UNKNOWN_LENGTH) - 1;
-  frame.value = slider.value;
+async function openFile() {
+  slider.value = frame.value = 0;
+  const length = await get("label/footage_length", { file: file.value }).catch(() => null); // the picture will say why
+  Object.assign(slider, { max: (length ?? UNKNOWN_LENGTH) - 1, value: frame.value });
   await showFrame();
-  return note.value;
-});
+}
 
 /** Gives the id of the first frame that was added, if any, once the dialog closes. */
 export function pickFrames() {
   const added = [];
+  tally = "";
   fillList(file, [...study.footage.entries()]);
   file.onchange = openFile;
   slider.oninput = frame.oninput = ({ target }) => {
@@ -49,8 +54,9 @@ export function pickFrames() {
   done.onclick = () => dialog.close();
   dialog.onsubmit = reporting(async (event) => {
     event.preventDefault();
-    added.push(await post("label/pick", chosen()));
-    return `Added frame ${frame.value}. Picked so far: ${new Set(added).size}`;
+    const picked = chosen();
+    added.push(await post("label/pick", picked));
+    tally = `Added frame ${picked.frame}. Picked so far: ${new Set(added).size}`;
   });
   dialog.showModal();
   openFile();
