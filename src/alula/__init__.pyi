@@ -1,6 +1,10 @@
 from . import nn as nn
 from .analysis.tables import Scale as Scale
 from .analysis.wingbeat import wingbeats as wingbeats
+from .app.opening import open_study as open_study
+from .app.rounds import train_round as train_round
+from .app.server import run_app as run_app
+from .app.study import Study as Study
 from .core.board import Board as Board
 from .core.camera import Camera as Camera
 from .core.errors import AlulaError as AlulaError
@@ -40,6 +44,7 @@ from .pipeline.cameras import calibrate_cameras as calibrate_cameras
 from .pipeline.correct import Editor as Editor
 from .pipeline.correct import correct as correct
 from .pipeline.demo import run_demo as run_demo
+from .pipeline.doubts import Doubt as Doubt
 from .pipeline.evaluate import Evaluation as Evaluation
 from .pipeline.evaluate import evaluate as evaluate
 from .pipeline.evaluate_files import save_evaluations as save_evaluations
