@@ -60,7 +60,7 @@ class DiscDetector:
     precision = "f32"
 
     def __init__(self, whole_frame=False):
-        self.sight = Sight(0.3, 0.3 if whole_frame else 0.8, 416, 160, 640, 20, whole_frame)
+        self.sight = Sight(0.3, 0.3 if whole_frame else 0.8, 320, 224, 720, 30, whole_frame)
         self.score, self.sides, self.shapes = 0.95, [], []
         self.provenance = {"name": "discs", "revision": "1", "digest": "d15c", "precision": self.precision}
 
@@ -69,7 +69,7 @@ class DiscDetector:
         self.shapes.append(image.shape[:2])
         boxes = find_discs(image)
         apparent = box_sizes(boxes).max(1) * side / np.sqrt(image.shape[0] * image.shape[1])
-        found = Detections(boxes, self.score * ((apparent > 12) | self.sight.whole_frame))
+        found = Detections(boxes, self.score * ((apparent > 11) | self.sight.whole_frame))
         return found.select(found.score >= min_score)
 
 

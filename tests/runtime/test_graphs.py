@@ -79,7 +79,7 @@ def test_a_bundled_graph_gives_its_networks_keypoints(name, photo):
     assert pose_graph_file(folder, card).read(), "run scripts/build_graphs.py"
     transforms = crop_transforms(BOX, card.preprocessing)
     with torch.no_grad():
-        points, confidence = load_graph(folder, False)(
+        points, confidence, *_ = load_graph(folder, False)(
             torch.tensor(cut_crop(photo, transforms[0], card.preprocessing)[None])
         )
     found = Estimator(folder, "cpu", "f32").estimate(photo, BOX)
@@ -199,7 +199,7 @@ def test_saving_writes_graphs_that_hold_no_weights(tmp_path):
     for file in (pose_graph_file(tmp_path / "model", card), finder_graph_file(tmp_path / "model")):
         assert len(file.read().data) < file.weights.stat().st_size / 50
         onnx.checker.check_model(file.path)
-    assert json.loads((tmp_path / "model" / "card.json").read_text())["format_version"] == 1  # 0.2.0 still opens it
+    assert json.loads((tmp_path / "model" / "card.json").read_text())["format_version"] == 2
 
 
 def test_int8_reaches_the_calibrated_convolutions():

@@ -21,7 +21,7 @@ def command(
         Path | None, Option("--out", "-o", help="A folder for the worst cases, heatmaps and COCO result lists.")
     ] = None,
     detect: Annotated[bool, Option("--detect", help="Find the animals, rather than use the labelled boxes.")] = False,
-    detector: Annotated[str | None, Option(help="For --detect: a transformers detection model.")] = None,
+    detector: Annotated[str | None, Option(help="For --detect: a detector's folder or hub id.")] = None,
     boxes: Annotated[Path | None, Option(help="A detector's boxes, such as a COCO result list.")] = None,
     flip_test: Annotated[
         bool | None, Option(help="Average with the mirror image. By default the model's card decides.")

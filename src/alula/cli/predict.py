@@ -25,10 +25,10 @@ def command(
     whole_image: Annotated[
         bool, Option("--whole-image", help="Take each image as one animal's box.", rich_help_panel=_FIND)
     ] = False,
-    detector: Annotated[str | None, Option(help="A transformers detection model.", rich_help_panel=_FIND)] = None,
+    detector: Annotated[str | None, Option(help="A detector's folder or hub id.", rich_help_panel=_FIND)] = None,
     max_animals: Annotated[int | None, Option(help="The most animals in a file.", rich_help_panel=_FIND)] = None,
     min_size: Annotated[
-        float | None, Option(help="Pixels across the smallest animal: 60 up to 1080p.", rich_help_panel=_FIND)
+        float | None, Option(help="Pixels across the smallest animal: 60 at 1080p.", rich_help_panel=_FIND)
     ] = None,
     region: Annotated[
         tuple[int, int, int, int] | None,

@@ -40,7 +40,7 @@ class Model:
         Args:
             image: A photo's path, or an RGB array.
             boxes: (N, 4) x1, y1, x2, y2. They replace the detector, and give one pose each, in their order.
-            min_size: The smallest animal to look for, in pixels across. By default 60, or more past 1080p.
+            min_size: The smallest animal to look for, in pixels across. By default 60 at 1080p, and at least 20.
 
         Returns:
             The poses, likeliest first. There may be none.
@@ -69,7 +69,7 @@ def load(
     Args:
         name: A bundled model's name, a model's folder, or the hub id of a Hugging Face ViTPose.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
-        detector: A transformers detection model, by hub id or folder, in place of the model's usual one.
+        detector: A folder from `train_detector`, or a transformers detection model, in place of the usual one.
         precision: "auto", "f32", "half" (bf16 on a CPU, fp16 on a GPU) or "int8".
         flip_test: Average with the mirror image, at twice the cost. By default the model's card decides.
         compile: On a GPU, spend a minute or two on faster kernels.

@@ -16,10 +16,10 @@ class Options(CheckedSettings):
     Attributes:
         model: A bundled model's name, a model folder or a hub id.
         precision: "auto", "f32", "half" or "int8".
-        detector: A transformers detection model, by hub id or folder, in place of the model's usual one.
+        detector: A folder from `train_detector`, or a transformers detection model, in place of the usual one.
         boxes: A label file whose boxes replace the detector.
         whole_image: Take each image, or its `region`, as one animal's box.
-        min_size: Pixels across the smallest animal to look for. By default 60, or more past 1080p.
+        min_size: Pixels across the smallest animal to look for. By default 60 at 1080p, and at least 20.
         max_animals: The most animals in a photo, and the most tracks in a video.
         region: x1, y1, x2, y2 in pixels: look only here.
         start: Seconds into each video at which to begin, as a player shows them.

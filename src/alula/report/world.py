@@ -12,7 +12,7 @@ from alula.core.poses import ASSUMED_FPS, times_or_assumed
 from alula.core.statistics import extent_of_known, median_of_known
 from alula.drawing import colours
 from alula.formats.world import CameraRecord, World, WorldRecord, load_world
-from alula.report.page import _ASSETS, REPORT, _bundle
+from alula.report.page import ASSETS, REPORT, bundle
 
 MOST_POINTS = 200_000
 """In the page. Of a longer recording it shows every so many frames."""
@@ -38,8 +38,8 @@ def write_world_report(folder: str | Path) -> Path:
 def world_page(world: World, title: str) -> str:
     # Without a "<", no name can close the element that holds the data.
     data = json.dumps(_describe(world) | {"title": title}, separators=(",", ":")).replace("<", r"\u003c")
-    return Template((_ASSETS / "world.html").read_text("utf-8")).substitute(
-        style=(_ASSETS / "style.css").read_text("utf-8"), script=_bundle("world.js", set()), data=data
+    return Template((ASSETS / "world.html").read_text("utf-8")).substitute(
+        style=(ASSETS / "style.css").read_text("utf-8"), script=bundle("world.js", set()), data=data
     )
 
 
