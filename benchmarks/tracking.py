@@ -173,7 +173,8 @@ def recall(args: argparse.Namespace, title: str, samples: Iterator[tuple[np.ndar
     def one_pass(image: np.ndarray) -> np.ndarray:
         short, long = sorted(image.shape[:2])
         side = round(min(800 / short, 1333 / long) * np.sqrt(short * long))
-        return model.detector().detect(image, side, model.detector().sight.min_score).boxes
+        found = model.detector().detect(image, side)
+        return found.boxes[found.score >= model.detector().sight.min_score]
 
     ways = {"Alula": lambda image: model.predict(image).boxes} | ({"one pass at 800": one_pass} if args.peer else {})
     overlaps: dict[str, list[np.ndarray]] = {name: [] for name in ways}

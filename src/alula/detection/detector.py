@@ -57,15 +57,15 @@ class Detector(ABC):
         digest = weights_digest(self._weights)
         return {"name": self.name, "revision": self.revision, "digest": digest, "precision": self.precision}
 
-    def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
+    def detect(self, image: np.ndarray, side: int = 320, min_objectness: float = 0.0) -> Detections:
         """The boxes in an RGB image that is scaled to about `side` x `side` pixels."""
         size = np.array(image.shape[1::-1])
         scaled = resize(image, self._input_size(size, side))
         # A finder has learned its footage as dark as it is.
         shares, scores = self._run((scaled if self.sight.whole_frame else brightened(scaled))[None])
-        likely = scores[:, self._label] >= min_score
+        likely = scores[:, -1] >= min_objectness
         boxes = boxes_from(shares[likely, :2], shares[likely, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
-        return Detections(boxes, scores[likely, self._label].astype(float))
+        return Detections(boxes, scores[likely, self._label].astype(float), scores[likely, -1].astype(float))
 
     def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
         height, width = self._shape()

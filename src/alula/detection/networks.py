@@ -31,5 +31,5 @@ class Sight(NamedTuple):
 class DetectorNetwork(Protocol):
     sight: Sight
 
-    def detect(self, image: np.ndarray, side: int, min_score: float = 0.0) -> Detections:
+    def detect(self, image: np.ndarray, side: int, min_objectness: float = 0.0) -> Detections:
         """The boxes in an image that is scaled to about `side` x `side` pixels."""

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
+from alula.detection.contrast import high_contrast_boxes
 from alula.detection.detections import Detections
 from alula.detection.instances import PRESENT, Instance, is_duplicate, without_duplicates
 from alula.detection.networks import DetectorNetwork, PoseNetwork
@@ -19,10 +20,17 @@ CLOSE_REACH = 3.0
 """A close look spans this many times the animal."""
 
 _SAME_BOX_IOU, _OWN_EXTENT_IOU, _APART_IOU = 0.6, 0.5, 0.25
-_FAINT_SCORE, _HINT_SCORE = 0.01, 0.2
-_LEAST_ODDS = 7.0
-_SMALL, _MAX_FAINT_BOXES, _WORTH_A_LOOK = 3, 12, 0.6  # times the smallest animal; in an image; a pose's quality
-_PORTRAIT_SIDE, _LARGE_SHARE = 640, 0.2
+_LEAST_ODDS = 7.0  # that a box holds an animal, unless the detector is sure
+# Second looks at small things.
+_FAINTEST = 0.01  # objectness
+_SMALL = 3  # times the smallest animal
+_MAX_SMALL_BOXES = 16  # of each kind, in an image
+_WORTH_A_LOOK = 0.7  # a pose's quality
+_NAMING_REACH = 2.0  # times the animal
+# A portrait needs no tiles.
+_PORTRAIT_SIDE = 640  # pixels, at most
+_LARGE_SHARE = 0.2  # of the image's side
+_HINT_SCORE = 0.2  # of another animal
 _WORTH_TILES = 1.25  # times the overview's scale
 _TILE_OVERLAP = 3  # times the smallest animal
 _EDGE_SHARE = 0.01  # of a window, within which a box counts as cut off
@@ -64,18 +72,16 @@ class Search:
         if self._sight.whole_frame:  # it knows its animals at their size in a whole frame, so no region is cut out
             return self._confirm(image, self._detector.detect(image, self._sight.overview_side, self._min_score))
         bounds = self.bounds(image)
-        seen = self._detect(image, bounds, self._sight.overview_side, _FAINT_SCORE)
+        seen = self._detect(image, bounds, self._sight.overview_side)
         for window, side in () if self._is_portrait(seen, bounds) else self._tiles(bounds):
-            in_tile = self._detect(image, window, side, _FAINT_SCORE)
+            in_tile = self._detect(image, window, side)
             seen += in_tile.select(~_is_cut_off(in_tile.boxes, window, bounds))
-        seen = self._large_enough(seen.suppress(_SAME_BOX_IOU), bounds)
-        found = self._confirm(image, seen.select(seen.score >= self._min_score))
+        seen = self._large_enough(seen, bounds)
+        found = self._confirm(image, seen)
         # The detector boxes a small animal before it can name it. Where the pose network sees one, it looks again.
-        faint = seen.boxes[(seen.score < self._min_score) & (seen.size < _SMALL * self._smallest(bounds))]
-        faint = faint[~_overlap_any(faint, found)][:_MAX_FAINT_BOXES]
-        for guess in self.estimate(image, faint):
+        for guess in self.estimate(image, self._small_candidates(image, seen, found)):
             if guess.quality >= _WORTH_A_LOOK and not is_duplicate(guess, found):
-                found = without_duplicates([*found, *self.find_near(image, guess.box)])
+                found = without_duplicates([*found, *self.find_near(image, guess.box, _NAMING_REACH)])
         return found
 
     def find_near(
@@ -85,6 +91,7 @@ class Search:
         bounds = self.bounds(image)
         window = self._window(box, reach, bounds)
         found = self._detect(image, window, self._sight.close_side)
+        found = found.select(found.score >= self._min_score)
         cut_off = _is_cut_off(found.boxes, window, bounds)
         if (larger := cut_off & (box_iou(box[None], found.boxes)[0] > 0)).any():  # it is larger than was thought
             window = self._window(found.boxes[larger][found.score[larger].argmax()], CLOSE_REACH, bounds)
@@ -103,8 +110,9 @@ class Search:
 
     def _confirm(self, image: np.ndarray, detections: Detections, expected: np.ndarray | None = None) -> list[Instance]:
         """Sure detections, and others in which the pose network sees an animal too. Each animal counts once."""
+        detections = detections.select(detections.score >= self._min_score)
         detections = detections.select(np.array([self.covers(image, box) for box in detections.boxes], bool))
-        detections = detections.suppress(_SAME_BOX_IOU)
+        detections = detections.suppress(detections.score, _SAME_BOX_IOU)
         found: list[Instance] = []
         instances = self.estimate(image, detections.boxes)
         for instance, box, score in zip(instances, detections.boxes, detections.score, strict=True):
@@ -119,17 +127,29 @@ class Search:
                 found.append(instance.without_keypoints())  # they lie on its neighbour
         return found
 
-    def _detect(self, image: np.ndarray, window: np.ndarray, side: int, min_score: float = 1.0) -> Detections:
-        """The detector's boxes in a window, in the image's pixels. `min_score` can lower the usual one."""
+    def _detect(self, image: np.ndarray, window: np.ndarray, side: int) -> Detections:
+        """The detector's boxes of any class in a window, in the image's pixels."""
         x1, y1, x2, y2 = window.astype(int).tolist()
         if x2 <= x1 or y2 <= y1:
-            return Detections(np.empty((0, 4)), np.empty(0))
-        found = self._detector.detect(image[y1:y2, x1:x2], side, min(min_score, self._min_score))
+            return Detections.none()
+        found = self._detector.detect(image[y1:y2, x1:x2], side, min(_FAINTEST, self._min_score))
         return found.shifted(np.array([x1, y1]))
+
+    def _small_candidates(self, image: np.ndarray, seen: Detections, found: list[Instance]) -> np.ndarray:
+        """Small boxes of any class. In a large image the detector misses some, so also spots that stand out."""
+        bounds = self.bounds(image)
+        smallest, (x1, y1, x2, y2) = self._smallest(bounds), bounds.astype(int)
+        small = seen.select((seen.size < _SMALL * smallest) & ~_overlap_any(seen.boxes, found))
+        boxes = small.suppress(small.objectness, _APART_IOU).boxes[:_MAX_SMALL_BOXES]
+        if smallest <= self._sight.smallest or x2 <= x1 or y2 <= y1:
+            return boxes
+        spots = high_contrast_boxes(image[y1:y2, x1:x2], smallest) + np.array([x1, y1, x1, y1])
+        return np.vstack([boxes, spots[~_overlap_any(spots, found)][:_MAX_SMALL_BOXES]])
 
     def _is_portrait(self, overview: Detections, bounds: np.ndarray) -> bool:
         """Whether a small image shows one large animal, and no hint of another."""
-        animals = overview.select(overview.score >= _HINT_SCORE).suppress(_APART_IOU)
+        animals = overview.select(overview.score >= _HINT_SCORE)
+        animals = animals.suppress(animals.score, _APART_IOU)
         is_small = _mean_side(bounds) <= _PORTRAIT_SIDE and self._min_size is None
         is_large = animals.size >= _LARGE_SHARE * _mean_side(bounds)
         return is_small and len(animals) == 1 and bool(is_large[0] and animals.score[0] >= self._sure_score)
