@@ -30,7 +30,7 @@ _NAMING_REACH = 2.0  # times the animal
 # A portrait needs no tiles.
 _PORTRAIT_SIDE = 640  # pixels, at most
 _LARGE_SHARE = 0.2  # of the image's side
-_HINT_SCORE = 0.2  # of another animal
+_PLAIN_SCORE, _HINT_SCORE = 0.9, 0.5  # of that animal, and of any other
 _WORTH_TILES = 1.25  # times the overview's scale
 _TILE_OVERLAP = 3  # times the smallest animal
 _EDGE_SHARE = 0.01  # of a window, within which a box counts as cut off
@@ -73,7 +73,9 @@ class Search:
             return self._confirm(image, self._detector.detect(image, self._sight.overview_side, self._min_score))
         bounds = self.bounds(image)
         seen = self._detect(image, bounds, self._sight.overview_side)
-        for window, side in () if self._is_portrait(seen, bounds) else self._tiles(bounds):
+        if self._is_portrait(seen, bounds) and (found := self._confirm(image, seen)):
+            return found
+        for window, side in self._tiles(bounds):
             in_tile = self._detect(image, window, side)
             seen += in_tile.select(~_is_cut_off(in_tile.boxes, window, bounds))
         seen = self._large_enough(seen, bounds)
@@ -152,7 +154,7 @@ class Search:
         animals = animals.suppress(animals.score, _APART_IOU)
         is_small = _mean_side(bounds) <= _PORTRAIT_SIDE and self._min_size is None
         is_large = animals.size >= _LARGE_SHARE * _mean_side(bounds)
-        return is_small and len(animals) == 1 and bool(is_large[0] and animals.score[0] >= self._sure_score)
+        return is_small and len(animals) == 1 and bool(is_large[0] and animals.score[0] >= _PLAIN_SCORE)
 
     def _smallest(self, bounds: np.ndarray) -> float:
         in_one_tile = _mean_side(bounds) * self._sight.smallest / self._sight.tile_side
