@@ -2,6 +2,7 @@
 
 import io
 import struct
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -22,6 +23,7 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm", ".jp2", ".avif"}
     | {".apng", ".heic", ".heif", ".hif"}
 )
+_LIMIT_LOCK = threading.Lock()
 # Each format with its Pillow plugin. Naming them keeps Pillow away from those that start other programs, such as EPS.
 _PLUGINS = {
     "JPEG": "Jpeg",
@@ -76,7 +78,7 @@ def read_pixels(path: str | Path, data: bytes | None = None) -> np.ndarray:
 
 def current_pixels(image: Image.Image) -> np.ndarray:
     """The page or frame that an open image is at, as upright grey, RGB or RGBA."""
-    if image.format == "TIFF" and image.width * image.height > (Image.MAX_IMAGE_PIXELS or MAX_PIXELS):
+    if image.format == "TIFF" and image.width * image.height > _pillows_limit():
         # Pillow applies its own limit again when it allocates a TIFF's pixels, unless they are there already.
         tags = image.getexif()
         image.im = Image.new(image.mode, (tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]), None).im
@@ -170,7 +172,8 @@ def check_size(width: int, height: int, source: object) -> None:
 def open_image(path: str | Path, data: bytes | None = None) -> Iterator[Image.Image]:
     """The image with only its header read. Whatever goes wrong inside the block becomes an `AlulaError`."""
     with naming_errors(path), Path(path).open("rb") if data is None else io.BytesIO(data) as file:
-        image = _identify(file)
+        with _without_pillows_limit():
+            image = _identify(file)
         if image is None:
             raise AlulaError(f"{path}: not an image in a known format")
         check_size(*image.size, path)
@@ -189,8 +192,24 @@ def naming_errors(source: object) -> Iterator[None]:
         raise AlulaError(f"{source}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
+def _pillows_limit() -> int:
+    with _LIMIT_LOCK:
+        return Image.MAX_IMAGE_PIXELS or MAX_PIXELS
+
+
+@contextmanager
+def _without_pillows_limit() -> Iterator[None]:
+    """Its limit on pixels is below ours, and one for the whole process. So it is lifted only to read a header."""
+    with _LIMIT_LOCK:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
 def _identify(file: IO[bytes]) -> Image.Image | None:
-    """`Image.open` without its limit on pixels, which is below ours and can only be raised for the whole process."""
+    """`Image.open` for our formats alone."""
     start = file.read(16)
     for name, plugin in _PLUGINS.items():
         import_module(f"PIL.{plugin}ImagePlugin")
