@@ -9,7 +9,7 @@ import alula
 from alula import AlulaError, Visibility
 from alula.app import opening
 from alula.app import study as store
-from alula.app.labelled import FrameLabels
+from alula.app.labelled import FrameLabels, animals_of
 from alula.app.rounds import new_roles
 from alula.core.files import file_digest
 from alula.formats.run.record import is_run_output
@@ -127,3 +127,11 @@ def test_held_out_frames_stay_held_out_and_trained_ones_never_become_so(study):
         study.set_roles(new_roles(study.finished_frames()))
         rounds.append([role for *_, role in study.listing()])
     assert rounds[1][:10] == rounds[0] and [roles.count("held out") for roles in rounds] == [2, 6]
+
+
+def test_a_models_animal_without_a_seen_point_keeps_its_box():
+    skeleton = alula.Skeleton(names=["head", "tail"])
+    poses = alula.Poses(
+        np.ones((2, 2, 2)), np.array([[0.9, 0.9], [0.01, 0.01]]), np.tile([0.0, 0, 9, 9], (2, 1)), skeleton
+    )
+    assert [(len(each.points), each.box) for each in animals_of(poses, skeleton)] == [(2, None), (0, (0, 0, 9, 9))]

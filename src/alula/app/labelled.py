@@ -39,7 +39,7 @@ class Point(Strict):
 
 class Animal(Strict):
     points: dict[str, Point] = {}  # by keypoint; those that left the skeleton stay here, in case they return
-    box: tuple[float, float, float, float] | None = None  # only from an imported file
+    box: tuple[float, float, float, float] | None = None  # from an imported file, or a model that saw no keypoint
 
 
 class FrameLabels(Strict):
@@ -97,7 +97,8 @@ def animals_of(poses: Poses, skeleton: Skeleton, renamed: Mapping[str, str] | No
                 fields = fields if np.isfinite(xy).all() else {"state": "hidden"}
                 fields["by"] = "person" if by_person[own] else "model"
                 points[skeleton.names[places[keypoint]]] = Point.model_validate(fields)
-        has_own_box = np.isnan(poses.confidence[row]).all() and np.isfinite(poses.boxes[row]).all()
+        # A model's animal without a seen point keeps its box, or it would be learned as background.
+        has_own_box = (np.isnan(poses.confidence[row]).all() or not points) and np.isfinite(poses.boxes[row]).all()
         if points or has_own_box:
             animals.append(Animal(points=points, box=poses.boxes[row].tolist() if has_own_box else None))
     return animals

@@ -54,7 +54,7 @@ function openView(canvas, note, centre, radius, floor) {
   return { pen, project };
 }
 
-function paintPose({ pen, project }, row, width) {
+function paintWorldPose({ pen, project }, row, width) {
   const joints = world.xyz[row].map((point) => {
     if (point[0] === null) return null;
     const [x, y, depth] = project(point);
@@ -83,7 +83,7 @@ function paintWorld() {
     const end = path.indexOf(row) + 1;
     const trail = path.slice(Math.max(0, end - TRAIL), end).map((each) => whole.project(world.centre[each]));
     stroke(whole.pen, trail, trackColour(world, world.track[row]), 1.5);
-    paintPose(whole, row, 1.2);
+    paintWorldPose(whole, row, 1.2);
   }
   const followed = rows.find((row) => world.track[row] === Number($("#followed").value));
   if (followed === undefined) {
@@ -91,7 +91,7 @@ function paintWorld() {
     $("#close-note").textContent = "Not in this frame";
   } else {
     const centre = world.centre[followed];
-    paintPose(openView($("#close"), $("#close-note"), centre, 0.6 * world.size, centre[1] + world.size / 3), followed, 3);
+    paintWorldPose(openView($("#close"), $("#close-note"), centre, 0.6 * world.size, centre[1] + world.size / 3), followed, 3);
   }
   $("#position").textContent = whenText(world.frame[rows[0]], world.timed ? world.time[rows[0]] : NaN);
 }
