@@ -16,7 +16,7 @@ import torch
 from torch.utils.data import DataLoader
 from transformers import Sam2Config, Sam2Model
 
-from alula.core.boxes import box_iou, box_sizes, boxes_around
+from alula.core.boxes import box_iou, box_sizes, boxes_around, shared_areas
 from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_crop, to_image
 from alula.formats.assemble import corner_boxes
 from alula.media.images import read_image
@@ -82,7 +82,7 @@ def detect(data: dict, folder: Path, name: str, category: str) -> None:
 
 
 def is_part_or_group(box: np.ndarray, others: np.ndarray) -> bool:
-    shared = (np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])).clip(0).prod(1)
+    shared = shared_areas(box, others)
     return bool((shared > 0.8 * np.minimum(box_sizes(box).prod(), box_sizes(others).prod(1))).any())
 
 

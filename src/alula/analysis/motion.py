@@ -3,6 +3,7 @@
 import numpy as np
 
 from alula.core.skeleton import Skeleton
+from alula.core.statistics import mean_of_known
 
 SPEED_WINDOW = 0.1
 """Seconds over which velocity is measured; never less than a frame on either side."""
@@ -12,8 +13,7 @@ _LONGEST_GAP = 5.5  # usual frame intervals
 
 def centroid(points: np.ndarray) -> np.ndarray:
     """(T, D) the mean of the known ones among (T, K, D) points."""
-    count = np.isfinite(points).sum(1)
-    return np.nansum(points, 1) / np.where(count, count, np.nan)
+    return mean_of_known(points, 1)
 
 
 def body_path(times: np.ndarray, points: np.ndarray) -> np.ndarray:

@@ -16,10 +16,16 @@ def boxes_from(centres: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
 
 
+def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(...) the area that lies in both of two boxes. Their leading axes broadcast."""
+    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
+    return np.asarray(sides.clip(0).prod(-1))
+
+
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(N, M) intersection over union."""
     a, b = first[:, None], second[None]
-    shared = (np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(-1)
+    shared = shared_areas(a, b)
     return shared / np.maximum(box_sizes(a).prod(-1) + box_sizes(b).prod(-1) - shared, 1e-9)
 
 

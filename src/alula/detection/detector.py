@@ -151,7 +151,7 @@ class HubDetector(Detector):
 
 
 class TrainedDetector(Detector):
-    """A detector that `alula train` made from boxes, such as the bundled one for birds."""
+    """A detector that `alula train` made from boxes."""
 
     sight = Sight(min_score=0.25, sure_score=0.55, overview_side=416, close_side=160, tile_side=640, smallest=20)
 

@@ -11,7 +11,7 @@ from alula.formats.run import load_run
 from alula.report.content import describe_run
 
 REPORT = "report.html"
-ASSETS = Path(__file__).parent / "assets"
+_ASSETS = Path(__file__).parent / "assets"
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
 _DATA_ELEMENT = re.compile(rb'<script id="data" type="application/json">[^<]*</script>')
 # Alula 0.2.0 kept no list of its files. Apart from their data, all its pages have this SHA-256.
@@ -60,17 +60,20 @@ def _digest_without_data(page: bytes) -> str:
 
 
 def _page(data: str) -> str:
-    return Template((ASSETS / "page.html").read_text("utf-8")).substitute(
-        style=(ASSETS / "style.css").read_text("utf-8"),
-        script=bundle("main.js", set()),
-        data=data,
+    return fill_page("page.html", "main.js", data)
+
+
+def fill_page(template: str, module: str, data: str) -> str:
+    """A page that stands alone: the template with the style, a module with its imports, and the data."""
+    return Template((_ASSETS / template).read_text("utf-8")).substitute(
+        style=(_ASSETS / "style.css").read_text("utf-8"), script=_bundle(module, set()), data=data
     )
 
 
-def bundle(module: str, included: set[str]) -> str:
+def _bundle(module: str, included: set[str]) -> str:
     """A module's code after that of its imports, since a browser imports no files into a page opened from disk."""
     if module in included:
         return ""
     included.add(module)
-    code = (ASSETS / module).read_text("utf-8")
-    return "".join(bundle(name, included) for name in _IMPORT.findall(code)) + _IMPORT.sub("", code)
+    code = (_ASSETS / module).read_text("utf-8")
+    return "".join(_bundle(name, included) for name in _IMPORT.findall(code)) + _IMPORT.sub("", code)

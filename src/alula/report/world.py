@@ -2,7 +2,6 @@
 
 import json
 from pathlib import Path
-from string import Template
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from alula.core.poses import ASSUMED_FPS, times_or_assumed
 from alula.core.statistics import extent_of_known, median_of_known
 from alula.drawing import colours
 from alula.formats.world import CameraRecord, World, WorldRecord, load_world
-from alula.report.page import ASSETS, REPORT, bundle
+from alula.report.page import REPORT, fill_page
 
 MOST_POINTS = 200_000
 """In the page. Of a longer recording it shows every so many frames."""
@@ -38,9 +37,7 @@ def write_world_report(folder: str | Path) -> Path:
 def world_page(world: World, title: str) -> str:
     # Without a "<", no name can close the element that holds the data.
     data = json.dumps(_describe(world) | {"title": title}, separators=(",", ":")).replace("<", r"\u003c")
-    return Template((ASSETS / "world.html").read_text("utf-8")).substitute(
-        style=(ASSETS / "style.css").read_text("utf-8"), script=bundle("world.js", set()), data=data
-    )
+    return fill_page("world.html", "world.js", data)
 
 
 def camera_table(record: WorldRecord) -> list[list[str]]:
