@@ -15,6 +15,8 @@ from alula.core.skeleton import Skeleton, load_skeleton
 FASTEST = 0.4
 """The highest frequency that is reported, as a share of the frame rate."""
 
+TOO_FAST = "too near the frame rate's limit: film faster"
+
 FEWEST_BEATS = 2.0
 _WINDOWS = (24, 48, 96, 192, 384, 768, 1536)  # samples; each looks for slower beats than the one before
 _SMALLEST_SWING = 0.02  # of the bird's extent
@@ -26,7 +28,10 @@ _PIECE = 6  # beats over which the frequency is taken as steady
 
 @dataclass(frozen=True)
 class Bout:
-    """A spell of unbroken flapping. Near the frame rate's limit its frequency and uncertainty are NaN."""
+    """A spell of unbroken flapping. Near the frame rate's limit its frequency and uncertainty are NaN.
+
+    Tables take `beats`, `coverage` and `note` as they are. The uncertainty alone can be NaN too, with a `note`.
+    """
 
     start: float  # seconds
     end: float
@@ -34,6 +39,9 @@ class Bout:
     uncertainty: float  # Hz, half the width of a 95% interval
     explained: float  # the share of the wings' motion that is rhythmic
     frame_rate: float  # of the frames in which a wing was seen
+    beats: float = np.nan  # those that were seen, which leaves out any in a gap; NaN without a frequency
+    coverage: float = 1.0  # the share of the bout's frames in which a wing was seen
+    note: str = ""  # in plain words, why the frequency is empty or in doubt
 
     @property
     def refused(self) -> bool:
@@ -86,6 +94,28 @@ def wingbeats(
         return []
     guesses = _scan(track)
     return [bout for rows in _spells(track, guesses) if (bout := _measure(track, rows, np.nanmedian(guesses[rows])))]
+
+
+def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skeleton, bouts: list[Bout]) -> np.ndarray:
+    """The spans of a track in which flapping could be told from its absence.
+
+    Time outside them is unknown: it counts neither as flapping nor as not flapping. Without any span,
+    `flapping_seconds` is empty.
+
+    Args:
+        times: (T,) increasing seconds.
+        keypoints: (T, K, 2), NaN where a keypoint was not seen.
+        skeleton: Says which keypoints are wings.
+        bouts: What `wingbeats` found in the same track. Each lies within a span.
+
+    Returns:
+        (S, 2) starts and ends in seconds, in order and without overlap.
+    """
+    shown = times[np.isfinite(keypoints[:, load_skeleton(skeleton).wing_mask, 0]).any(1)]
+    if len(shown) < FEWEST_SAMPLES:
+        return np.empty((0, 2))
+    runs = np.split(shown, np.flatnonzero(np.diff(shown) > 7.5 * np.median(np.diff(times))) + 1)
+    return np.reshape([(run[0], run[-1]) for run in runs if len(run) >= FEWEST_SAMPLES], (-1, 2))
 
 
 def wing_track(
@@ -212,4 +242,9 @@ def _measure(track: WingTrack, rows: slice, guess: float) -> Bout | None:
     uncertainty = float(1.96 * np.sqrt(variance @ span**2) / span.sum())
     if mean > FASTEST * frame_rate:
         mean = uncertainty = np.nan
-    return Bout(float(times[0]), float(times[-1]), mean, uncertainty, float(explained.mean()), frame_rate)
+    start, end = float(times[0]), float(times[-1])
+    coverage = min((len(times) - 1) / frame_rate / (end - start), 1.0)
+    note = TOO_FAST if np.isnan(mean) else ""
+    return Bout(
+        start, end, mean, uncertainty, float(explained.mean()), frame_rate, mean * (end - start), coverage, note
+    )

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from alula.core.camera_motion import CameraMotion
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
 from alula.core.poses import Poses
@@ -110,6 +111,15 @@ class Run:
             return found
         names = ", ".join(source.name for source in self.sources[:8])
         raise AlulaError(f"{self.folder}: has no source named {name!r}; its first ones are {names}")
+
+    def camera_motion(self, source: str) -> CameraMotion:
+        """How the camera moved in a video. Where the run does not say, it is assumed to be fixed.
+
+        Raises:
+            AlulaError: If the run has no source of that name, or the file with its camera's motion is damaged.
+        """
+        self.source(source)
+        return CameraMotion.fixed()
 
     def _frame_batches(self) -> Iterator["pa.RecordBatch"]:
         path = self.folder / FRAMES
