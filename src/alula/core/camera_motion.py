@@ -105,3 +105,8 @@ class CameraMotion:
 
     def _rows(self, frames: ArrayLike) -> np.ndarray:
         return np.asarray(np.maximum(np.searchsorted(self.frames, np.asarray(frames), "right") - 1, 0))
+
+
+def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(..., 2) points under an affine map, given as a 2x3 or 3x3 matrix."""
+    return np.asarray(points @ matrix[:2, :2].T + matrix[:2, 2])
