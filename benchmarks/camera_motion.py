@@ -79,7 +79,9 @@ def measure(images: Iterable[np.ndarray], compress: bool = False) -> CameraMotio
 def scenes(data: Path, count: int) -> list[np.ndarray]:
     """Photos from CUB's training split, at twice the frame's size."""
     images = load_labels(data / "birds/cub15_train.json").images
-    return [cv2.resize(read_image(image.path), np.multiply(SIZE, 2)) for image in images[:: len(images) // count][:count]]
+    return [
+        cv2.resize(read_image(image.path), np.multiply(SIZE, 2)) for image in images[:: len(images) // count][:count]
+    ]
 
 
 def moves(args: argparse.Namespace) -> None:
@@ -102,7 +104,11 @@ def moves(args: argparse.Namespace) -> None:
         print(f"| {name} | {cells} |", flush=True)
         if args.verbose:
             print(np.round(known, 2), np.round(shares, 2), np.round(drifts, 1))
-    for name, options in {"": {}, ", light changing by 40% a frame": {"flicker": 0.4}, ", noise of 8": {"noise": 8}}.items():
+    for name, options in {
+        "": {},
+        ", light changing by 40% a frame": {"flicker": 0.4},
+        ", noise of 8": {"noise": 8},
+    }.items():
         fixed = [measure(film(photo, lambda t: camera(), **options)).is_fixed for photo in photos]
         print(f"Fixed camera{name}: {sum(fixed)} of {len(fixed)} count as fixed", flush=True)
 

@@ -4,6 +4,7 @@ import pytest
 
 from alula.detection.search import Search
 from alula.media.video import Frame
+from alula.tracking.background import Background
 from alula.tracking.identities import assign_identities
 from alula.tracking.settings import TrackingSettings
 from alula.tracking.tracker import track as find_tracklets
@@ -28,7 +29,9 @@ def track(
     model.estimator.sureness, settings = sureness, TrackingSettings(**settings)
     images = (discs.draw(frame, size) for frame in script)
     frames = (Frame(i, i / fps, edit(i, image) if edit else image) for i, image in enumerate(images))
-    results = find_tracklets(frames, Search(model.estimator, model.detector(), region=region), settings, fps)
+    results = find_tracklets(
+        frames, Search(model.estimator, model.detector(), region=region), settings, fps, Background(fps)
+    )
     results = assign_identities(results, settings, fps, max_animals)
     return [dict(zip(each.poses.track.tolist(), each.poses.keypoints.mean(1), strict=True)) for each in results], model
 

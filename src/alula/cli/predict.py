@@ -43,6 +43,9 @@ def command(
     capture_fps: Annotated[
         float | None, Option(help="The rate at which slow motion was filmed.", rich_help_panel=_VIDEO)
     ] = None,
+    fixed_camera: Annotated[
+        bool, Option("--fixed-camera", help="The camera never moves: do not measure it.", rich_help_panel=_VIDEO)
+    ] = False,
     smooth: Annotated[
         bool, Option("--smooth", help="Remove jitter and fill short gaps.", rich_help_panel=_VIDEO)
     ] = False,

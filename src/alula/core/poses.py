@@ -270,6 +270,7 @@ class FramePoses(NamedTuple):
     time: float
     poses: Poses
     colours: np.ndarray | None = None  # (N,) what each animal looks like, until identities have been assigned
+    camera_shift: np.ndarray | None = None  # (2,) how far the camera has moved the picture so far, until then too
 
 
 def times_or_assumed(frame: np.ndarray, time: np.ndarray) -> np.ndarray:

@@ -60,9 +60,9 @@ def process_on_ray(
                 with (part / name).open(encoding="utf-8", newline="") as rows:
                     shutil.copyfileobj(rows, table)
             tables.flush(to_disk=source.kind == "video")
-            if source.overlay:
-                with outputs.write(source.overlay) as temporary:
-                    (part / source.overlay).replace(temporary)
+            for name in source.files:
+                with outputs.write(name) as temporary:
+                    (part / name).replace(temporary)
             shutil.rmtree(part)
             yield source
     finally:

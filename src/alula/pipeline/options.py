@@ -26,6 +26,7 @@ class Options(CheckedSettings):
         end: Seconds into each video at which to stop.
         fps: The rate of footage that states none. It also makes each folder of numbered frames one video.
         capture_fps: The rate at which slow motion was filmed. By default, what the file says.
+        fixed_camera: The camera never moves, so its motion is not measured.
         smooth: Remove jitter, and fill gaps of up to five frames.
         lift: Estimate 3D.
         method: How: "anatomical" or "paper".
@@ -49,6 +50,7 @@ class Options(CheckedSettings):
     end: float | None = Field(default=None, gt=0)
     fps: float | None = Field(default=None, gt=0)
     capture_fps: float | None = Field(default=None, gt=0)
+    fixed_camera: bool = False
     smooth: bool = False
     lift: bool = True
     method: Literal["anatomical", "paper"] = "anatomical"

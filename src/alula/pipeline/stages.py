@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from alula.core.boxes import boxes_around
+from alula.core.camera_motion import CameraMotion
 from alula.core.errors import AlulaError
 from alula.core.ownership import OutputFolder
 from alula.core.poses import ASSUMED_FPS, FramePoses, Poses
@@ -20,6 +22,7 @@ from alula.detection.replay import AnswerLog, ResumableDetector, ResumablePoseNe
 from alula.detection.search import Search, searched_box
 from alula.drawing.overlay import draw_poses
 from alula.drawing.overlay_video import UNTIMED_FPS, OverlayVideo
+from alula.formats.run.camera_table import save_camera_motion
 from alula.formats.run.outputs import overlay_name
 from alula.formats.run.record import Source
 from alula.formats.run.rows import Tables
@@ -35,6 +38,7 @@ from alula.media.video import Frame, read_frames, video_info
 from alula.pipeline.model import Model
 from alula.pipeline.options import Options
 from alula.tracking.appearance import colours_under
+from alula.tracking.background import Background
 from alula.tracking.identities import assign_identities
 from alula.tracking.smoothing import fill_gaps, smooth_tracks
 from alula.tracking.tracker import track
@@ -120,12 +124,12 @@ class Stages:
             answers = AnswerLog(stack.enter_context(answer_log_path(self._run_folder, source).open("a+b")))
             network = ResumablePoseNetwork(self._model.estimator, answers)
             frames = stack.enter_context(closing(prefetch(self._read_video(job, source, info), _FRAMES_AHEAD)))
-            search = None
+            search, background = None, None if options.fixed_camera else Background(fps)
             if options.needs_detector:
                 search = self._search(network, ResumableDetector(self._model.detector(), answers))
-                results = track(frames, search, options.tracking, fps)
+                results = track(frames, search, options.tracking, fps, background)
             else:
-                results = self._pose_given_boxes(frames, network, job.boxes)
+                results = self._pose_given_boxes(frames, network, job.boxes, background)
             if not self._keeps_given_identities(job.boxes):
                 results = assign_identities(results, options.tracking, fps, options.max_animals)
             results = stack.enter_context(closing(prefetch(results, _RESULTS_AHEAD)))
@@ -134,6 +138,9 @@ class Stages:
                 results = stack.enter_context(closing(self._draw_video(results, job.input, source, timing)))
             self._write(results, source)
 
+        camera = background.motion() if background else CameraMotion.fixed("stated")
+        save_camera_motion(camera, source, self._outputs)
+        warn_of_unknown_motion(camera, source)
         if search and search.passed_over_small:
             _warn_of_small_animals([source.name])
         if not source.frames and not source.error:
@@ -229,15 +236,19 @@ class Stages:
         return self._options.whole_image or bool(boxes and boxes.tracked and self._options.max_animals is None)
 
     def _pose_given_boxes(
-        self, frames: Iterable[Frame], network: PoseNetwork, boxes: GivenBoxes | None
+        self, frames: Iterable[Frame], network: PoseNetwork, boxes: GivenBoxes | None, background: Background | None
     ) -> Iterator[FramePoses]:
         """A pose in each box. One without an identity is a tracklet of a single frame."""
-        tracklets = count()
+        tracklets, animals = count(), np.empty((0, 4))
         for frame in frames:
+            if background:
+                background.step(frame.index, frame.image, animals)
             poses = self._pose_in_boxes(frame.index, frame.image, network, boxes)
+            animals = boxes_around(poses.seen_keypoints) if boxes is None else poses.boxes
             if not self._keeps_given_identities(boxes):
                 poses.track = np.fromiter(tracklets, int, len(poses))
-            yield FramePoses(frame.index, frame.time, poses, colours_under(poses, frame.image))
+            camera_shift = background.shift if background else None
+            yield FramePoses(frame.index, frame.time, poses, colours_under(poses, frame.image), camera_shift)
 
     def _pose_in_boxes(self, frame: int, image: np.ndarray, network: PoseNetwork, given: GivenBoxes | None) -> Poses:
         """The poses in the given boxes, or without any, in the whole image."""
@@ -288,6 +299,15 @@ def draw_photo(image: np.ndarray, poses: Poses, outputs: OutputFolder, name: str
     numbered = len(poses) > 1 or poses.track.any() or any(poses.track_name)
     with outputs.write(name) as temporary:
         write_image(temporary, draw_poses(image, poses, poses.track if numbered else None))
+
+
+def warn_of_unknown_motion(camera: CameraMotion, source: Source) -> None:
+    unknown = ~camera.is_known(camera.frames[0] + np.arange(source.frames))
+    if unknown.any():
+        log.warning(
+            f"{source.name}: the camera's motion is unknown in {unknown.sum():,} of {source.frames:,} frames, which "
+            "get no speed. If the camera never moved, pass --fixed-camera"
+        )
 
 
 def _warn_of_small_animals(sources: list[str]) -> None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from alula.core.camera_motion import CameraMotion, Step
+from alula.core.camera_motion import CameraMotion, Step, transformed
 from alula.tracking.landmarks import FEWEST, STILL_PX, KeyFrame, Match, Picture
 from alula.tracking.settings import in_frames
 
-_SAME, _ALIKE = 0.9, 0.6  # correlations of fine detail that spare the optical flow, and that stand in for it
+_SAME, _ALIKE = 0.95, 0.6  # correlations of fine detail that spare the optical flow, and that stand in for it
 _CHECK_EVERY_S = 2.0  # by optical flow, while the detail stays the same
 _LASTING_S = 0.5  # for which ground keeps its looks and water does not, and after which a pause is a rest
 _LEAST_SHARE, _WORN_SHARE = 0.1, 0.3  # of the landmarks in view: to follow them at all, and to keep their key frame
@@ -33,9 +33,14 @@ class _View:
 
 
 class Background:
-    """Give `step` each frame in order, and then ask for the `motion`. It depends on the frames alone."""
+    """Give `step` each frame in order, and then ask for the `motion`. It depends on the frames alone.
+
+    Attributes:
+        shift: (2,) pixels by which the steps so far have moved the middle of the picture.
+    """
 
     def __init__(self, fps: float) -> None:
+        self.shift = np.zeros(2)
         self._check_every, self._lasting = in_frames(_CHECK_EVERY_S, fps), in_frames(_LASTING_S, fps)
         self._record = _Record()
         self._previous: tuple[int, Picture] | None = None
@@ -70,7 +75,11 @@ class Background:
             self._lose(view, frame, step)
         else:
             self._keep(view, frame, step, picture, animals)
-        return None if self._last_step is _IDENTITY else _in_pixels(self._last_step, picture)
+        if self._last_step is _IDENTITY:
+            return None
+        motion, middle = _in_pixels(self._last_step, picture), np.divide(image.shape[1::-1], 2)
+        self.shift = self.shift + transformed(motion, middle) - middle
+        return motion
 
     def motion(self) -> CameraMotion:
         """That of all frames so far. Hindsight has corrected some of what `step` said."""
@@ -114,7 +123,7 @@ class Background:
             return Step.COVERED
         if match is None or match.share < _LEAST_SHARE:
             was_firm = self._known_for >= self._lasting and len(key.landmarks) >= 4 * FEWEST
-            return Step.CUT if was_firm and self._has_served(view, frame) else Step.NO_HOLD
+            return Step.CUT if was_firm else Step.NO_HOLD
         if self._at_rest and _is_still(match.motion, key):
             return Step.STILL
         self._move(view, frame, match)

@@ -22,7 +22,7 @@ _SMALL_SIDE = 320
 _CELL = 27  # each gives one landmark, so that a busy corner or a clock cannot outvote the rest
 _BORDER = 4
 _ANIMAL_MARGIN = 0.1  # of its box's longer side
-_LEAST_FREE = 0.2  # of the picture; with less, animals cover it
+_ROOMY, _LEAST_FREE = 0.3, 0.08  # shares of the picture: with less, the margin goes; with less still, it is covered
 
 _SHADING = (31, 31)  # brightness that varies more slowly is shading
 _USUAL_CONTRAST, _MAX_GAIN = 24.0, 8.0
@@ -51,7 +51,9 @@ class Picture:
         """The small copy. Each of its pixels is the mean of a few, since averaging them all costs far more."""
         image, doubled = self.image, (2 * self.size[0], 2 * self.size[1])
         if image.shape[1::-1] != doubled:
-            image = cv2.resize(image, doubled, interpolation=cv2.INTER_NEAREST if self.scale > 2.5 else cv2.INTER_LINEAR)
+            image = cv2.resize(
+                image, doubled, interpolation=cv2.INTER_NEAREST if self.scale > 2.5 else cv2.INTER_LINEAR
+            )
         return cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), self.size, interpolation=cv2.INTER_AREA)
 
     @cached_property
@@ -62,12 +64,12 @@ class Picture:
         gain = _USUAL_CONTRAST / max(contrast, _USUAL_CONTRAST / _MAX_GAIN)
         return cv2.addWeighted(self.grey, gain, shading, -gain, 128)
 
-    def free_of(self, animals: np.ndarray) -> np.ndarray:
+    def free_of(self, animals: np.ndarray, margin: float) -> np.ndarray:
         """A mask of the small copy, without its border and the (N, 4) boxes in the frame's own pixels."""
         free = np.zeros(self.size[::-1], np.uint8)
         free[_BORDER:-_BORDER, _BORDER:-_BORDER] = 1
         boxes = animals[np.isfinite(animals).all(1)] / self.scale
-        margins = _ANIMAL_MARGIN * box_sizes(boxes).max(1, keepdims=True) + _BORDER
+        margins = margin * box_sizes(boxes).max(1, keepdims=True) + _BORDER
         for x1, y1, x2, y2 in (boxes + margins * [-1, -1, 1, 1]).clip(0, _SMALL_SIDE).astype(int).tolist():
             free[y1:y2, x1:x2] = 0
         return free
@@ -96,10 +98,9 @@ class KeyFrame:
 
     def __init__(self, picture: Picture, animals: np.ndarray) -> None:
         self.picture = picture
-        self._free = picture.free_of(animals)
-        self.is_covered = cv2.countNonZero(self._free) < _LEAST_FREE * self._free.size
-        if self.is_covered:  # what shows within the boxes may still prove that nothing moves
-            self._free = picture.free_of(animals[:0])
+        self._margin = _ANIMAL_MARGIN if picture.free_of(animals, _ANIMAL_MARGIN).mean() > _ROOMY else 0.0
+        self.is_covered = bool(picture.free_of(animals, self._margin).mean() < _LEAST_FREE)
+        self._free = self._free_in(picture, animals)
         corners = cv2.cornerMinEigenVal(picture.grey, 5)
         is_peak = corners == cv2.dilate(corners, np.ones(_WINDOW, np.uint8))  # or one speck would count in four cells
         places, strengths = _best_of_each_cell(corners * (self._free & is_peak))
@@ -122,7 +123,7 @@ class KeyFrame:
         if len(self.landmarks) < FEWEST or picture.size != self.picture.size:
             return None
         expected = transformed(guess, self.landmarks).astype(np.float32)
-        free = picture.free_of(animals[:0] if self.is_covered else animals)
+        free = self._free_in(picture, animals)
         in_view = cv2.remap(free, expected[None], None, cv2.INTER_NEAREST)[0] > 0
         rows = np.flatnonzero(in_view) if rows is None else rows[in_view[rows]]
         if len(rows) < FEWEST:
@@ -197,6 +198,10 @@ class KeyFrame:
         is_clear = lengths > _LEAST_DETAIL * np.sqrt(slopes.shape[-1])
         is_clearest = is_clear & ((-lengths).argsort(1).argsort(1) < len(places) / 4)
         return _Probes(places, pixels, slopes / lengths.clip(1)[..., None], is_clear, is_clearest)
+
+    def _free_in(self, picture: Picture, animals: np.ndarray) -> np.ndarray:
+        """Where animals cover the view, what shows within their boxes may still prove that nothing moves."""
+        return picture.free_of(animals[:0] if self.is_covered else animals, self._margin)
 
     def _may_be_overlay(self, places: np.ndarray) -> bool:
         """Whether these unmoved places could all belong to clocks and logos that are burnt into the picture."""

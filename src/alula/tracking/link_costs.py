@@ -112,11 +112,19 @@ class Identity:
         return float(cost + (np.log(size_after / size_before) / _USUAL_GROWTH) ** 2 / 2)
 
     def _course_cost(self, path: Sequence[Sighting], size: float) -> float:
+        """That of its course through the scene; or through the picture, if the camera may have kept up with it."""
+        recent, coming = self._recent, path[: self._velocity_frames]
+        cost = self._cost_between(recent, coming, size)
+        if path[0].frame > self.last.frame + 1 and (path[0].camera_shift != self.last.camera_shift).any():
+            before, after = ([each.in_picture() for each in end] for end in (recent, coming))
+            return min(cost, self._cost_between(before, after, size))
+        return cost
+
+    def _cost_between(self, recent: Sequence[Sighting], coming: Sequence[Sighting], size: float) -> float:
         """A Gaussian about where its motion leads. The wider that is, the less it means to find an animal there."""
-        last, first = self.last, path[0]
+        last, first = recent[-1], coming[0]
         gap_s = (first.frame - last.frame) / self._fps
-        ends = self._recent, path[: self._velocity_frames]
-        velocities = [_velocity(each) * self._fps for each in ends if len(each) > 1]
+        velocities = [_velocity(each) * self._fps for each in (recent, coming) if len(each) > 1]
         before, after = (velocities[0], velocities[-1]) if velocities else np.zeros((2, 2))
         coast_s = min(gap_s, _COAST_S)
         travel = (before + after) / 2 * coast_s

@@ -23,11 +23,20 @@ class MotionMap:
         self._longest_pause = in_frames(_LONGEST_PAUSE_S, fps)
         self._ignored_until = np.zeros(self._now.shape, int)
         self._clock = 0
+        self._camera_step: np.ndarray | None = None
         self._searched = np.zeros(self._now.shape, np.uint8)
         self._searched[self._cells(bounds, 0)] = 1
 
+    def carry(self, camera_step: np.ndarray) -> None:
+        """Allow for the camera's motion into the next frame."""
+        self._camera_step = camera_step[:2] / [1, 1, self._step]
+
     def update(self, image: np.ndarray) -> None:
         self._before, self._now = self._now, self._shrink(image)
+        if self._camera_step is not None:  # what has just come into view counts as unchanged
+            size, now = self._now.shape[::-1], self._now.copy()
+            self._before = cv2.warpAffine(self._before, self._camera_step, size, now, borderMode=cv2.BORDER_TRANSPARENT)
+            self._camera_step = None
         self._clock += 1
 
     def remember_scene(self) -> None:

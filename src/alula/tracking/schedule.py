@@ -35,6 +35,12 @@ class DetectionSchedule:
         """Keep looking for an animal that has just been lost."""
         self._lost.append(_Lost(frame, tracklet))
 
+    def carry(self, camera_step: np.ndarray, frame: int) -> None:
+        """Allow for the camera's motion into this frame."""
+        self._motion.carry(camera_step)
+        for lost in self._lost:
+            lost.tracklet.carry(camera_step, coasting=frame - lost.frame < self._frames(_COAST_S))
+
     def detect(
         self, image: np.ndarray, frame: int, active: list[Tracklet], followed: dict[Tracklet, Instance]
     ) -> list[Instance]:

@@ -21,13 +21,18 @@ class Sighting(NamedTuple):
     frame: int
     tracklet: int
     box: np.ndarray
-    centre: np.ndarray
+    centre: np.ndarray  # without the camera's shift
     size: float  # the box's longer side
     quality: float  # higher where it is more surely an animal
     clear: bool  # whether its box touches no other
     sole: bool  # whether the frame has no other animal
     appearance: Appearance
     image_size: np.ndarray
+    camera_shift: np.ndarray
+
+    def in_picture(self) -> "Sighting":
+        """With its centre where the picture shows it."""
+        return self._replace(centre=self.centre + self.camera_shift)
 
 
 def sightings_in(frame: FramePoses) -> list[Sighting]:
@@ -37,18 +42,20 @@ def sightings_in(frame: FramePoses) -> list[Sighting]:
     clear = (box_iou(poses.boxes, poses.boxes) > _TOUCHING_IOU).sum(1) <= 1
     confidence, sizes = np.where(poses.placed, np.nan_to_num(poses.confidence), 0), box_sizes(poses.boxes).max(1)
     quality = np.nan_to_num(poses.score) + confidence.mean(1)
+    camera_shift = np.zeros(2) if frame.camera_shift is None else frame.camera_shift
     return [
         Sighting(
             frame.frame,
             tracklet,
             poses.boxes[row],
-            _centre(poses.boxes[row], poses.keypoints[row, confidence[row] >= SEEN]),
+            _centre(poses.boxes[row], poses.keypoints[row, confidence[row] >= SEEN]) - camera_shift,
             max(float(sizes[row]), 1.0),
             float(quality[row]),
             bool(clear[row]),
             len(poses) == 1,
             Appearance.of(records[row], confidence[row], 1 if clear[row] else _CROWDED_TRUST),
             records["image_size"][row],
+            camera_shift,
         )
         for row, tracklet in enumerate(poses.track.tolist())
     ]

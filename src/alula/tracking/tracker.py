@@ -18,6 +18,7 @@ from alula.detection.search import Search
 from alula.media.video import Frame
 from alula.tracking.appearance import colours_under
 from alula.tracking.assignment import cheapest_pairs
+from alula.tracking.background import Background
 from alula.tracking.schedule import DetectionSchedule
 from alula.tracking.settings import TrackingSettings, in_frames
 from alula.tracking.tracklet import Tracklet
@@ -33,13 +34,24 @@ _SECOND_CROP = 1.15  # times the size of an animal that reaches further
 class _HeldFrame(NamedTuple):
     frame: Frame
     instances: list[Instance]
+    camera_step: np.ndarray | None  # from the frame before; None if the camera stood still
+    camera_shift: np.ndarray | None
 
 
-def track(frames: Iterable[Frame], search: Search, settings: TrackingSettings, fps: float) -> Iterator[FramePoses]:
-    """The poses in each frame, with their colours. Their `track` is the number of their tracklet."""
+def track(
+    frames: Iterable[Frame],
+    search: Search,
+    settings: TrackingSettings,
+    fps: float,
+    background: Background | None = None,
+) -> Iterator[FramePoses]:
+    """The poses in each frame, with their colours. Their `track` is the number of their tracklet.
+
+    `background` is shown each frame, and says how the camera moved. Without it, the camera is fixed.
+    """
     tracker = None
     for frame in frames:
-        tracker = tracker or _Tracker(search, frame.image, settings, fps)
+        tracker = tracker or _Tracker(search, frame.image, settings, fps, background)
         tracker.step(frame)
         yield from tracker.release(keep=tracker.capacity)
     if tracker:
@@ -47,17 +59,19 @@ def track(frames: Iterable[Frame], search: Search, settings: TrackingSettings, f
 
 
 class _Tracker:
-    def __init__(self, search: Search, image: np.ndarray, settings: TrackingSettings, fps: float) -> None:
+    def __init__(
+        self, search: Search, image: np.ndarray, settings: TrackingSettings, fps: float, background: Background | None
+    ) -> None:
         affordable = _MAX_HELD_BYTES // image.nbytes
         self.capacity = max(min(in_frames(settings.look_ahead_s, fps), affordable), _MIN_HELD_FRAMES)
-        self._search, self._fps = search, fps
+        self._search, self._fps, self._background = search, fps, background
         self._schedule = None if search.detects_every_frame else DetectionSchedule(search, image, settings, fps)
         self._held: deque[_HeldFrame] = deque()
         self._active: list[Tracklet] = []
         self._numbers = count()
 
     def step(self, frame: Frame) -> None:
-        image = frame.image
+        image, camera_step = frame.image, self._follow_camera(frame)
         if self._schedule is None:
             detections = self._search.find_all(image)
             matched = self._match(detections, {})
@@ -75,18 +89,32 @@ class _Tracker:
         self._active = list(kept)
         for instance in detections:
             if instance not in matched.values() and not is_duplicate(instance, (each.last for each in self._active)):
-                self._begin(instance)
+                self._begin(instance, camera_step)
         instances = [tracklet.last for tracklet in self._active]
         for tracklet in self._active:
             tracklet.update_crowding(instances)
-        self._held.append(_HeldFrame(frame, instances))
+        camera_shift = self._background.shift if self._background else None
+        self._held.append(_HeldFrame(frame, instances, camera_step, camera_shift))
 
     def release(self, keep: int) -> Iterator[FramePoses]:
         """The frames that are too old to change any more."""
         while len(self._held) > keep:
-            frame, instances = self._held.popleft()
+            frame, instances, _, camera_shift = self._held.popleft()
             poses = to_poses(instances, self._search.skeleton)
-            yield FramePoses(frame.index, frame.time, poses, colours_under(poses, frame.image))
+            yield FramePoses(frame.index, frame.time, poses, colours_under(poses, frame.image), camera_shift)
+
+    def _follow_camera(self, frame: Frame) -> np.ndarray | None:
+        """The camera's step into this frame, by which all that is expected moves too."""
+        if self._background is None:
+            return None
+        boxes = np.reshape([tracklet.last.box for tracklet in self._active], (-1, 4))
+        camera_step = self._background.step(frame.index, frame.image, boxes)
+        if camera_step is not None:
+            for tracklet in self._active:
+                tracklet.carry(camera_step)
+            if self._schedule:
+                self._schedule.carry(camera_step, frame.index)
+        return camera_step
 
     def _follow(self, image: np.ndarray, tracklets: list[Tracklet]) -> dict[Tracklet, Instance]:
         """The tracklets whose animals are where they were expected, or close by."""
@@ -121,11 +149,14 @@ class _Tracker:
         costs = np.array([[cost(tracklet, detection) for detection in detections] for tracklet in self._active])
         return {self._active[row]: detections[column] for row, column in cheapest_pairs(costs, _MAX_DISTANCE)}
 
-    def _begin(self, instance: Instance) -> None:
+    def _begin(self, instance: Instance, camera_step: np.ndarray | None) -> None:
         """Start a tracklet, and follow it back through the held frames to where the animal came into view."""
         tracklet = Tracklet(next(self._numbers), instance, self._fps)
         backwards = Tracklet(tracklet.number, instance, self._fps)
         for held in reversed(self._held):
+            if camera_step is not None:
+                backwards.carry(np.linalg.inv(camera_step))
+            camera_step = held.camera_step
             earlier = self._follow(held.frame.image, [backwards]).get(backwards)
             if earlier is None or is_duplicate(earlier, held.instances):
                 break

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
+from alula.core.camera_motion import transformed
 from alula.core.poses import SEEN
 from alula.detection.instances import PRESENT, Instance, median_point, pose_distance
 from alula.tracking.settings import USUAL_FPS, in_frames
@@ -25,7 +26,8 @@ class Tracklet:
 
     def __init__(self, number: int, instance: Instance, fps: float) -> None:
         self.number, self.last, self.length = number, instance, 1
-        self.velocity = np.zeros(2)  # pixels a frame
+        self.velocity = np.zeros(2)  # pixels a frame, without the camera's motion
+        self._carried = np.zeros(2)  # how far the camera has moved it across the picture since the last pose
         self.best_presence = instance.presence
         self.doubtful: list[Instance] = []  # the poses since the last sure one
         self.is_crowded = False
@@ -36,10 +38,22 @@ class Tracklet:
         self._sure_view: tuple[np.ndarray, np.ndarray] | None = None  # the last sure box, and how it looked
         instance.track = number
 
+    def carry(self, camera_step: np.ndarray, coasting: bool = True) -> None:
+        """Move its place in the picture as the background has moved.
+
+        An animal that is no longer `coasting` is waited for in the scene, unless the camera was keeping up with it.
+        """
+        place = self.last.centre + self._carried
+        shift = transformed(camera_step, place) - place
+        if coasting or np.hypot(*(shift + self.velocity)) > np.hypot(*shift) / 2:
+            self._carried = self._carried + shift
+        if self._sure_view is not None:
+            self._sure_view = self._sure_view[0] + np.tile(shift, 2), self._sure_view[1]
+
     def expected_box(self, frames: int = 1) -> np.ndarray:
         """The box to crop, so many frames after the last pose."""
         side = self.last.size if self.is_crowded else self._span * _PADDING_IN_THE_OPEN
-        return boxes_from(box_centres(self.last.box) + frames * self.velocity, np.full(2, side))
+        return boxes_from(box_centres(self.last.box) + self._carried + frames * self.velocity, np.full(2, side))
 
     def update_crowding(self, animals: list[Instance]) -> None:
         distances = (np.hypot(*(other.centre - self.last.centre)) for other in animals if other is not self.last)
@@ -47,7 +61,7 @@ class Tracklet:
 
     def distance_to(self, instance: Instance) -> float:
         """How far `instance` is from the expected pose, in body sizes."""
-        return pose_distance(self.last, instance, self.velocity)
+        return pose_distance(self.last, instance, self.velocity + self._carried)
 
     def accepts(self, instance: Instance) -> bool:
         return instance.presence >= _LOST_BELOW
@@ -60,7 +74,7 @@ class Tracklet:
         """
         if instance.has_extent and not self.is_crowded:
             return instance.box
-        moved = self._trusted_box + np.tile(self._step_to(instance, self.velocity), 2)
+        moved = self._trusted_box + np.tile(self._step_to(instance, self.velocity + self._carried), 2)
         if instance.has_extent:  # which may take in a neighbour, and so may not grow or pull the box far
             sizes = np.minimum(box_sizes(instance.box), _GROWTH_IN_A_CROWD * box_sizes(moved))
             fits = (sizes == box_sizes(instance.box)).all()
@@ -70,7 +84,8 @@ class Tracklet:
 
     def advance(self, instance: Instance, image: np.ndarray) -> None:
         step = self._step_to(instance, box_centres(instance.box - self.last.box))
-        self.velocity = step if self.length == 1 else (1 - _VELOCITY_GAIN) * self.velocity + _VELOCITY_GAIN * step
+        own, self._carried = step - self._carried, np.zeros(2)
+        self.velocity = own if self.length == 1 else (1 - _VELOCITY_GAIN) * self.velocity + _VELOCITY_GAIN * own
         self._span = max(instance.size, self._span * self._decay)
         if instance.detector_score or (instance.has_extent and not self.is_crowded):
             self._trusted_box = instance.box

@@ -10,6 +10,7 @@ from alula.core.errors import AlulaError
 from alula.core.files import write_text
 from alula.core.poses import Poses
 from alula.core.skeleton import Skeleton
+from alula.formats.run.camera_table import load_camera_motion
 from alula.formats.run.corrections import Corrections
 from alula.formats.run.reading import (
     corrected_frames,
@@ -118,8 +119,7 @@ class Run:
         Raises:
             AlulaError: If the run has no source of that name, or the file with its camera's motion is damaged.
         """
-        self.source(source)
-        return CameraMotion.fixed()
+        return load_camera_motion(self.folder, self.source(source))
 
     def _frame_batches(self) -> Iterator["pa.RecordBatch"]:
         path = self.folder / FRAMES

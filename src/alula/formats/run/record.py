@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from alula import __version__
+from alula.core.camera_motion import Basis
 from alula.core.errors import AlulaError
 from alula.core.files import write_text
 from alula.core.settings import read_settings, validate
@@ -20,6 +21,7 @@ POSES = "poses.csv"
 FRAMES = "frames.csv"
 CORRECTIONS = "corrections.jsonl"
 OVERLAYS = "overlays"
+CAMERA_MOTION = "camera-motion"
 ANALYSIS = "analysis"
 SET_ASIDE = "set-aside"
 STUDY = "study.sqlite"  # marks the folder of `alula app`, which holds pictures and runs
@@ -45,12 +47,19 @@ class Source(BaseModel):
     tracks: int = 0
     overlay: str | None = None  # relative to the run's folder; a video's first frame is the first one read
     overlay_outdated: bool = Field(default=False, exclude=True)  # corrections were made after the overlay was drawn
+    camera_basis: Basis = "assumed"  # whether the camera's motion was measured, or it counts as fixed
+    camera_table: str | None = None  # relative to the run's folder; None for a fixed camera
     error: str | None = None  # why it was skipped, or with `frames` above 0, cut short
     digest: str | None = None  # of the file's content just before it was read
     stamp: tuple[int, int] = (0, 0)  # its size then, and its time of change in nanoseconds
     device: str | None = None  # where the pose network ran
     precision: str | None = None
     detector_precision: str | None = None
+
+    @property
+    def files(self) -> list[str]:
+        """Those of its own in the run's folder."""
+        return [name for name in (self.overlay, self.camera_table) if name]
 
 
 Line = TypeVar("Line", bound=Source)
@@ -99,5 +108,16 @@ def is_run_output(path: Path) -> bool:
     """Whether this is one of a run's own files or folders, or a study, which a search for footage must leave out."""
     if os.path.isfile(path / STUDY):
         return True
-    names = (RECORD, SOURCES, *TABLES, *PARQUET, CORRECTIONS, OVERLAYS, ANALYSIS, SET_ASIDE, "report.html")
+    names = (
+        RECORD,
+        SOURCES,
+        *TABLES,
+        *PARQUET,
+        CORRECTIONS,
+        OVERLAYS,
+        CAMERA_MOTION,
+        ANALYSIS,
+        SET_ASIDE,
+        "report.html",
+    )
     return path.name in names and path.with_name(RECORD).is_file() and path.with_name(SOURCES).is_file()

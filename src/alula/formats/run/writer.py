@@ -37,6 +37,7 @@ from alula.formats.run.outputs import analysis_outputs, remove_analysis, run_out
 from alula.formats.run.planning import plan_inputs
 from alula.formats.run.record import (
     ANALYSIS,
+    CAMERA_MOTION,
     CORRECTIONS,
     FRAMES,
     OVERLAYS,
@@ -176,7 +177,9 @@ class RunWriter:
                 kept = Path(tempfile.mkdtemp(prefix=f"from-{span.start}-", dir=self._work)) / span.path.name
                 _write_blocks(kept, span.blocks())
                 os.truncate(span.path, span.start)
-        for leftover in (self.folder / OVERLAYS).rglob(".partial-*"):
+        for leftover in (
+            path for name in (OVERLAYS, CAMERA_MOTION) for path in (self.folder / name).rglob(".partial-*")
+        ):
             if _PARTIAL.fullmatch(leftover.name):
                 leftover.unlink()
 
@@ -217,12 +220,13 @@ class RunWriter:
                 _write_blocks(aside / name, blocks)
             _write_blocks(aside / CORRECTIONS, leaving_edits)
             write_record(aside, self._record)
+            self._copy_camera_tables(outdated, aside)
         files = _files_of(staying)
         if leaving_edits:
             files[CORRECTIONS] = (to_line(event) for event in events if event.source not in names)
         self._replace_files(files)
         self._entries = read_sources(self.folder, Entry)
-        self.outputs.remove(entry.overlay for entry in outdated if entry.overlay)
+        self.outputs.remove(name for entry in outdated for name in entry.files)
         remove_analysis(analysis_outputs(self.folder / ANALYSIS))
 
     def _discard(self, entries: list[Entry], tables_are_ours: bool) -> None:
@@ -231,14 +235,21 @@ class RunWriter:
         if not tables_are_ours or (self.folder / CORRECTIONS).exists():
             aside = self._new_set_aside("the earlier run had been edited")
             shutil.copyfile(self.folder / RECORD, aside / RECORD)
+            self._copy_camera_tables(entries, aside)
             for path in files:
                 path.rename(aside / path.name)
-        self.outputs.remove([*PARQUET, *(entry.overlay for entry in entries if entry.overlay)])
+        self.outputs.remove([*PARQUET, *(name for entry in entries for name in entry.files)])
         remove_analysis(analysis_outputs(self.folder / ANALYSIS))
         if [path.name for path in (self.folder / ANALYSIS).glob("*")] == [MANIFEST]:
             shutil.rmtree(self.folder / ANALYSIS)
         for path in files:
             path.unlink(missing_ok=True)
+
+    def _copy_camera_tables(self, entries: list[Entry], aside: Path) -> None:
+        for name in {Path(entry.camera_table).name for entry in entries if entry.camera_table}:
+            (aside / CAMERA_MOTION).mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.copyfile(self.folder / CAMERA_MOTION / name, aside / CAMERA_MOTION / name)
 
     def _replace_files(self, files: dict[str, Iterable[bytes]]) -> None:
         """Replace several files so that an interruption leaves either all the old ones or all the new."""
