@@ -1,4 +1,7 @@
 from . import nn as nn
+from .analysis.dictionary import data_dictionary as data_dictionary
+from .analysis.scene import occupancy as occupancy
+from .analysis.settings import EventSettings as EventSettings
 from .analysis.tables import Scale as Scale
 from .analysis.wingbeat import wingbeats as wingbeats
 from .app.opening import open_study as open_study
@@ -24,6 +27,8 @@ from .formats import load_labels as load_labels
 from .formats import load_predictions as load_predictions
 from .formats import save_labels as save_labels
 from .formats.anipose import export_anipose as export_anipose
+from .formats.boris import BorisEvent as BorisEvent
+from .formats.boris import load_boris as load_boris
 from .formats.cameras import load_cameras as load_cameras
 from .formats.converting import convert_labels as convert_labels
 from .formats.run import Run as Run
@@ -31,6 +36,14 @@ from .formats.run import Source as Source
 from .formats.run import load_run as load_run
 from .formats.world import World as World
 from .formats.world import load_world as load_world
+from .formats.zones import Ruler as Ruler
+from .formats.zones import Rulers as Rulers
+from .formats.zones import Zone as Zone
+from .formats.zones import Zones as Zones
+from .formats.zones import load_rulers as load_rulers
+from .formats.zones import load_zones as load_zones
+from .formats.zones import save_rulers as save_rulers
+from .formats.zones import save_zones as save_zones
 from .lifting import lift as lift
 from .lifting.learning import fit_prior as fit_prior
 from .media.images import read_image as read_image
@@ -39,6 +52,7 @@ from .multiview.triangulation import triangulate_points as triangulate_points
 from .nn import build as build
 from .pipeline.analyze import Analysis as Analysis
 from .pipeline.analyze import analyze as analyze
+from .pipeline.analyze import load_analysis as load_analysis
 from .pipeline.camera_survey import TriangulationSettings as TriangulationSettings
 from .pipeline.cameras import calibrate_cameras as calibrate_cameras
 from .pipeline.correct import Editor as Editor

@@ -9,6 +9,7 @@ from alula.analysis.motion import velocity
 from alula.cli import app
 from alula.core.ownership import MANIFEST
 from alula.pipeline import analyze as module
+from alula.pipeline import track_store
 from alula.pipeline.analyze import Scale, analyze
 
 TIMES = np.arange(90) / 30
@@ -32,9 +33,10 @@ def test_the_command_reports_each_bird(gull, make_run):
     assert bouts["track"].tolist() == [1, 2]
     assert bouts["frequency_hz"].tolist() == pytest.approx([4, np.nan], rel=0.005, nan_ok=True)
     assert set(bouts["source"]) == {"=鳥 $x^$.mp4"}
-    for table in analysis.folder.glob("*.csv"):
-        assert table.read_text(encoding="utf-8").splitlines()[1].startswith("'=鳥")
-    assert len(list(analysis.folder.glob("*.png"))) == 3
+    for table in set(analysis.tables) - {"dictionary", "zones", "track_zones", "boris_events"}:
+        assert (analysis.folder / f"{table}.csv").read_text(encoding="utf-8").splitlines()[1].startswith("'=鳥")
+    assert [chart["kind"] for chart in analysis.charts] == ["track", "track", "scene", "timeline"]
+    assert len(list(analysis.folder.glob("*.png"))) == 5
     analyze(folder, plots=0)
     assert [path.name for path in analysis.folder.glob("*.png")] == ["analysis-summary.png"]
 
@@ -79,13 +81,13 @@ def test_photos_get_angles_in_2d_and_3d_but_none_from_unseen_points(make_run):
     assert analysis.table("tracks").empty
 
 
-def test_a_long_track_is_analysed_in_stretches(gull, make_run, monkeypatch):
-    monkeypatch.setattr(module, "STRETCH", 300)
+def test_a_long_track_and_its_bout_are_not_cut_at_a_windows_edge(gull, make_run, monkeypatch):
+    monkeypatch.setattr(track_store, "WINDOW", 300)
     times = np.arange(1200) / 30
     analysis = analyze(make_run(gull(3 * times)[:, None], times), plots=0)
     bouts = analysis.table("wingbeats")
-    assert len(bouts) > 1
-    assert bouts["bout"].tolist() == list(range(len(bouts)))
+    assert len(bouts) == len(analysis.table("tracks")) == 1
+    assert bouts.loc[0, ["start", "end", "beats"]].tolist() == pytest.approx([0, 40, 120], abs=0.5)
     assert np.allclose(bouts["frequency_hz"], 3, rtol=0.005)
     assert analysis.table("motion")["frame"].tolist() == list(range(1200))
 

@@ -1,9 +1,9 @@
 """How an animal moves, across the image or in the world. NaN marks keypoints that were not seen."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
-from alula.core.skeleton import Skeleton
-from alula.core.statistics import mean_of_known
+from alula.core.statistics import mean_of_known, median_of_known
 
 SPEED_WINDOW = 0.1
 """Seconds over which velocity is measured; never less than a frame on either side."""
@@ -25,23 +25,30 @@ def body_path(times: np.ndarray, points: np.ndarray) -> np.ndarray:
     known = np.isfinite(centres[:, 0])
     if not known.any():
         return np.zeros((len(times), points.shape[-1]))
-    shared = np.ma.median(np.ma.masked_invalid(np.diff(points[known], axis=0)), axis=1).filled(np.nan)
+    shared = median_of_known(np.diff(points[known], axis=0), 1)
     steps = np.where(np.isnan(shared), np.diff(centres[known], axis=0), shared)
     path = np.cumsum(np.vstack([np.zeros(points.shape[-1]), steps]), axis=0)
     return np.stack([np.interp(times, times[known], axis) for axis in path.T], axis=1)
 
 
 def velocity(times: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(T, D) units a second. From pixels, neither depth nor the camera's own motion is known."""
-    result = np.full((len(times), points.shape[-1]), np.nan)
-    known = np.isfinite(points[..., 0]).any(1)
+    """(T, D) units a second, of (T, K, D) points."""
+    known = np.isfinite(points[..., :1]).any(1)
+    return path_velocity(times, np.where(known, body_path(times, points), np.nan))
+
+
+def path_velocity(
+    times: np.ndarray, path: np.ndarray, shots: np.ndarray | None = None, window: float = SPEED_WINDOW
+) -> np.ndarray:
+    """(T, D) units a second along a path with gaps. No velocity spans a long gap, or two of the (T,) `shots`."""
+    result, known = np.full(path.shape, np.nan), np.isfinite(path[:, 0])
     if known.sum() < 2:
         return result
-    times, path = times[known], body_path(times[known], points[known])
-    index, steps = np.arange(len(times)), np.diff(times)
-    stretch = np.append(0, np.cumsum(steps > _LONGEST_GAP * np.median(steps)))
-    before = np.minimum(np.searchsorted(times, times - SPEED_WINDOW / 2), index - 1)
-    after = np.maximum(np.searchsorted(times, times + SPEED_WINDOW / 2, "right") - 1, index + 1)
+    times, path = times[known], path[known]
+    index = np.arange(len(times))
+    stretch = stretches(times, None if shots is None else shots[known], _LONGEST_GAP * np.median(np.diff(times)))
+    before = np.minimum(np.searchsorted(times, times - window / 2), index - 1)
+    after = np.maximum(np.searchsorted(times, times + window / 2, "right") - 1, index + 1)
     before = np.maximum(before, np.searchsorted(stretch, stretch))
     after = np.minimum(after, np.searchsorted(stretch, stretch, "right") - 1)
     span = times[after] - times[before]
@@ -49,21 +56,29 @@ def velocity(times: np.ndarray, points: np.ndarray) -> np.ndarray:
     return result
 
 
-def length_between(points: np.ndarray, first: int, second: int, percentile: float = 90) -> float:
-    """A percentile of the distance: by default a high one, since most pictures show it foreshortened."""
-    lengths = np.linalg.norm(points[:, first] - points[:, second], axis=-1)
-    return float(np.percentile(lengths[lengths > 0], percentile)) if (lengths > 0).any() else np.nan
+def stretches(times: np.ndarray, shots: np.ndarray | None, longest_gap: float) -> np.ndarray:
+    """(T,) a number that grows at each longer gap, and at each change of shot."""
+    breaks = np.diff(times) > longest_gap
+    return np.append(0, np.cumsum(breaks if shots is None else breaks | (np.diff(shots) != 0)))
 
 
-def body_ends(points: np.ndarray, skeleton: Skeleton, body: np.ndarray) -> tuple[int, int] | None:
-    """The front and the tail, or without such roles the two of the `body` keypoints that lie farthest apart."""
-    front, rear = skeleton.role("front"), skeleton.role("tail")
-    if len(front) and len(rear):
-        seen = np.isfinite(points[..., 0])
-        return next(((a, b) for b in rear.tolist() for a in front.tolist() if (seen[:, a] & seen[:, b]).any()), None)
-    sample = points[:: len(points) // 50 + 1, body]
-    apart = np.ma.masked_invalid(np.linalg.norm(sample[:, :, None] - sample[:, None], axis=-1)).mean(0).filled(0)
-    if not apart.any():
-        return None
-    first, second = np.flatnonzero(body)[list(np.unravel_index(apart.argmax(), apart.shape))].tolist()
-    return first, second
+def running_median(values: np.ndarray, samples: float) -> np.ndarray:
+    """Of (T, D) values with gaps, over about so many of the known ones. Steps and steady motion pass unchanged."""
+    size, known = 2 * int(samples / 2) + 1, np.isfinite(values[:, 0])
+    result = values.copy()
+    if size > 1 and known.sum() > 2:
+        size = min(size, 2 * (known.sum() // 2) - 1)
+        for axis in range(values.shape[1]):
+            result[known, axis] = median_filter(values[known, axis], size, mode="nearest")
+    return result
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Along the last axis. Several times faster than `np.linalg.norm` for two or three components."""
+    return np.asarray(np.sqrt(np.einsum("...i,...i->...", vectors, vectors)))
+
+
+def unit_vectors(vectors: np.ndarray) -> np.ndarray:
+    """NaN for a vector without length."""
+    length = lengths(vectors)
+    return vectors / np.where(length > 0, length, np.nan)[..., None]

@@ -1,32 +1,22 @@
-"""The rows that `alula analyze` writes, as columns of arrays."""
+"""The columns of the tables that have a row for each pose: posture and motion."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from alula.analysis.motion import body_ends, centroid, length_between, velocity
+from alula.analysis.motion import body_path, centroid, lengths, path_velocity, unit_vectors
 from alula.analysis.posture import azimuth_elevation, direction, head_vectors
-from alula.analysis.wingbeat import Bout, wingbeats
+from alula.analysis.window import Window
 from alula.core.errors import AlulaError
 from alula.core.joints import joint_angles
 from alula.core.poses import Poses, State
 from alula.core.skeleton import Skeleton
-from alula.formats.run.rows import KEY_COLUMNS
 
 Columns = dict[str, Any]
 
-TOO_FAST = "too near the frame rate's limit: film faster"
-BOUT_COLUMNS = (
-    *("source", "track", "bout", "start", "end", "frequency_hz", "uncertainty_hz"),
-    *("beats", "explained", "frame_rate", "alias_hz", "note"),
-)
-MOTION_COLUMNS = (*KEY_COLUMNS, "x", "y", "heading", "speed_px", "speed_body_lengths", "speed", "unit")
-TRACK_COLUMNS = (
-    *("source", "track", "start", "end", "frames", "body_length_px", "body_from", "body_to", "pixel_size"),
-    *("speed_px", "speed_body_lengths", "speed", "unit", "bouts", "flapping_seconds", "wingbeat_hz"),
-)
+UNSEEN = "no keypoint of the body was seen"
+ALONE = "the body was not seen in the frames around this one"
 
 
 @dataclass(frozen=True)
@@ -52,104 +42,75 @@ class Scale:
             raise AlulaError("a known length or pixel size must be a positive number")
 
 
-@dataclass(frozen=True)
-class TrackAnalysis:
-    """One animal's rows in the motion, wingbeats and tracks tables."""
-
-    motion: Columns
-    bouts: list[Columns]
-    summary: Columns
-
-
-def keypoint_indices(skeleton: Skeleton, names: Sequence[str], count: int) -> list[int]:
-    """The positions of exactly `count` different keypoints that a user named."""
-    found: list[int] = skeleton.indices(names).tolist()
-    if len(set(found)) != count or len(found) != count or -1 in found:
-        raise AlulaError(f"{', '.join(names)}: expected {count} different keypoints among {', '.join(skeleton.names)}")
-    return found
-
-
 def posture_columns(animals: Poses, skeleton: Skeleton, joints: np.ndarray) -> Columns:
     """Head direction and joint angles, which need no track and so serve photos too."""
-    points, seen = animals.seen_keypoints, animals.state == State.SEEN
+    seen = animals.state == State.SEEN
+    points = np.where(seen[..., None], animals.keypoints, np.nan)
     head = head_vectors(np.where(seen[..., None], points, animals.xyz[..., :2]), seen, skeleton)
     azimuth, elevation = azimuth_elevation(head_vectors(animals.xyz, seen, skeleton))
     in_depth = joint_angles(np.where(seen[..., None], animals.xyz, np.nan), joints)
-    values = [
-        *key_columns(animals).values(),
-        direction(head),
-        azimuth,
-        elevation,
-        *joint_angles(points, joints).T,
-        *in_depth.T,
-    ]
-    return dict(zip(posture_names(skeleton, joints), values, strict=True))
-
-
-def joint_name(skeleton: Skeleton, joint: np.ndarray) -> str:
-    return "-".join(skeleton.names[index] for index in joint)
-
-
-def posture_names(skeleton: Skeleton, joints: np.ndarray) -> list[str]:
-    angles = [joint_name(skeleton, joint) + suffix for suffix in ("", "_3d") for joint in joints]
-    return [*KEY_COLUMNS, "head_direction", "head_azimuth_3d", "head_elevation_3d", *angles]
-
-
-def analyze_track(animals: Poses, skeleton: Skeleton, scale: Scale) -> TrackAnalysis:
-    """Speed and wingbeat of one animal, from its rows in order of time."""
-    points, times, wings = animals.seen_keypoints, animals.time, skeleton.wing_mask
-    body = np.ones_like(wings) if wings.all() else ~wings
-    ends = keypoint_indices(skeleton, scale.between, 2) if scale.between else body_ends(points, skeleton, body)
-    length = length_between(points, *ends) if ends else np.nan
-    pixel_size = scale.pixel_size or (scale.length or np.nan) / length
-    moved = velocity(times, points[:, body])
-    speed, (x, y) = np.linalg.norm(moved, axis=1), centroid(points[:, body]).T
-    speeds = {"speed_px": speed, "speed_body_lengths": speed / length, "speed": speed * pixel_size}
-    unit = f"{scale.unit}/s" if np.isfinite(pixel_size) else ""
-
-    bouts = wingbeats(times, points, skeleton)
-    summary = track_summary(animals, skeleton, ends, speeds, bouts)
-    summary |= {"body_length_px": length, "pixel_size": pixel_size, "unit": unit}
-    motion = {**key_columns(animals), "x": x, "y": y, "heading": direction(moved), **speeds, "unit": unit}
-    return TrackAnalysis(motion, [bout_row(animals, bout) for bout in bouts], summary)
-
-
-def track_summary(
-    animals: Poses, skeleton: Skeleton, ends: Sequence[int] | None, speeds: Columns, bouts: Sequence[Bout]
-) -> Columns:
-    """What a track's row holds in pixels and in the world alike."""
-    measured = [bout for bout in bouts if not bout.refused]
-    spans = [bout.end - bout.start for bout in measured]
     return {
-        "source": animals.source[0],
-        "track": animals.track[0],
-        "start": animals.time[0],
-        "end": animals.time[-1],
-        "frames": len(animals),
-        **dict(zip(("body_from", "body_to"), [skeleton.names[end] for end in ends] if ends else ["", ""], strict=True)),
-        **{name: np.nanmean(values) if np.isfinite(values).any() else np.nan for name, values in speeds.items()},
-        "bouts": len(bouts),
-        "flapping_seconds": sum(bout.end - bout.start for bout in bouts),
-        "wingbeat_hz": np.average([bout.frequency for bout in measured], weights=spans) if measured else np.nan,
+        **_key_columns(animals),
+        "head_direction": direction(head),
+        "head_azimuth_3d": azimuth,
+        "head_elevation_3d": elevation,
+        **dict(zip(joint_names(skeleton, joints), joint_angles(points, joints).T, strict=True)),
+        **dict(zip(joint_names(skeleton, joints, "_3d"), in_depth.T, strict=True)),
     }
 
 
-def key_columns(animals: Poses) -> Columns:
-    track = [number if number >= 0 else None for number in animals.track.tolist()]
-    return {"source": animals.source, "frame": animals.frame, "time": animals.time, "track": np.array(track, object)}
-
-
-def bout_row(animals: Poses, bout: Bout) -> Columns:
+def world_posture_columns(animals: Poses, skeleton: Skeleton, joints: np.ndarray) -> Columns:
+    """The head's direction as a unit vector, since a calibration does not know which way is up; and joint angles."""
+    head = unit_vectors(head_vectors(animals.xyz, np.isfinite(animals.xyz[..., 0]), skeleton))
     return {
-        "source": animals.source[0],
-        "track": animals.track[0],
-        "start": bout.start,
-        "end": bout.end,
-        "frequency_hz": bout.frequency,
-        "uncertainty_hz": bout.uncertainty,
-        "beats": bout.frequency * (bout.end - bout.start),
-        "explained": bout.explained,
-        "frame_rate": bout.frame_rate,
-        "alias_hz": bout.frame_rate - bout.frequency,
-        "note": TOO_FAST if bout.refused else "",
+        **_key_columns(animals),
+        **dict(zip(("head_x", "head_y", "head_z"), head.T, strict=True)),
+        **dict(zip(joint_names(skeleton, joints), joint_angles(animals.xyz, joints).T, strict=True)),
     }
+
+
+def joint_names(skeleton: Skeleton, joints: np.ndarray, suffix: str = "") -> list[str]:
+    return ["-".join(skeleton.names[index] for index in joint) + suffix for joint in joints]
+
+
+def motion_columns(window: Window, pixel_size: float) -> Columns:
+    """Of the core's rows. In the world, `pixel_size` is 1."""
+    rows, times = window.rows, window.times
+    moved = path_velocity(times, window.path, window.shots)
+    speed = lengths(moved)
+    columns = {
+        "frame": rows["frame"],
+        "time": times,
+        "speed_body_lengths": speed / window.build.length,
+        "speed": speed * pixel_size,
+        "nearest_neighbour": rows["neighbour"] * pixel_size,
+    }
+    centre, image_speed = window.centroid, speed
+    if not window.camera.is_fixed:
+        body = rows["points"][:, window.anatomy.body]
+        centre = centroid(body)
+        image_speed = lengths(path_velocity(times, np.where(np.isnan(centre), np.nan, body_path(times, body))))
+    columns |= dict(zip("xyz", centre.T, strict=False)) | {"note": _why_no_speed(window, speed, image_speed)}
+    if centre.shape[1] == 3:
+        columns |= dict(zip(("vx", "vy", "vz"), moved.T, strict=True))
+    else:
+        columns |= dict(zip(("scene_x", "scene_y"), window.anchored(window.centroid).T, strict=True))
+        columns |= {"heading": direction(moved), "speed_px": speed, "image_speed_px": image_speed}
+        columns["nearest_neighbour_px"] = rows["neighbour"]
+    return {name: values[window.core] for name, values in columns.items()}
+
+
+def _why_no_speed(window: Window, speed: np.ndarray, image_speed: np.ndarray) -> np.ndarray:
+    notes = np.full(len(speed), "", object)
+    notes[np.isnan(speed)] = ALONE
+    notes[np.isnan(window.path[:, 0])] = UNSEEN
+    if (by_camera := np.isnan(speed) & np.isfinite(image_speed)).any():
+        frames = window.rows["frame"][by_camera]
+        into, out_of = window.camera.reasons(frames), window.camera.reasons(frames + 1)
+        notes[by_camera] = np.where(into != "", into, np.where(out_of != "", out_of, ALONE))
+    return notes
+
+
+def _key_columns(animals: Poses) -> Columns:
+    track = np.where(animals.track >= 0, animals.track, np.nan)
+    return {"source": animals.source, "frame": animals.frame, "time": animals.time, "track": track}

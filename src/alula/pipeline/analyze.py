@@ -1,39 +1,48 @@
-"""From a run's poses to tables and plots of wingbeat, posture and speed, a piece at a time."""
+"""From a run's poses to tables, events, a summary, charts and a paragraph of methods."""
 
 import json
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from alula.analysis import tables, world_tables
-from alula.analysis.tables import Columns, Scale, TrackAnalysis
+from alula import __version__
+from alula.analysis.anatomy import keypoint_indices
+from alula.analysis.dictionary import JOINT, JOINT_3D, analysis_tables, columns_of, data_dictionary
+from alula.analysis.settings import EventSettings
+from alula.analysis.tables import Columns, Scale, joint_names
+from alula.analysis.window import row_type
+from alula.core.arguments import as_list, as_path
 from alula.core.errors import AlulaError
+from alula.core.files import write_text
 from alula.core.joints import find_joints
-from alula.core.ownership import OutputFolder
-from alula.core.poses import Poses
-from alula.core.skeleton import Skeleton
-from alula.drawing.analysis import plot_summary, plot_track, plot_world_track
-from alula.formats.delimited import as_text, from_text
-from alula.formats.run import Run, load_run
+from alula.core.ownership import staged
+from alula.core.settings import read_settings
+from alula.drawing.analysis import plot_summary
+from alula.formats.boris import BorisEvent, boris_project, load_boris, match_source
+from alula.formats.delimited import from_text
+from alula.formats.run import RECORD, load_run
 from alula.formats.run.outputs import ANALYSIS_FILES, ANALYSIS_OPTIONS, analysis_outputs
-from alula.formats.run.record import ANALYSIS
-from alula.formats.run.rows import write_header
+from alula.formats.run.record import ANALYSIS, is_run_output
+from alula.formats.table_writer import TableWriter
 from alula.formats.world import World, is_world, load_world
+from alula.formats.zones import RULER, ZONES, Ruler, Rulers, Zones, load_rulers, load_zones, names_for
+from alula.pipeline.analysis_input import Subject, survey
+from alula.pipeline.analysis_sources import Plan, SourceWriter, chart_name
+from alula.pipeline.methods import write_methods
 from alula.pipeline.options import Options
+from alula.pipeline.track_store import TrackStore
 
-STRETCH = 20_000
-"""The frames of one track that are analysed together. It bounds the memory, and a longer track is cut."""
-
-_ABSENCE = 2_000  # frames after which a track is taken to have ended
-_TEXT = ("source", "unit", "body_from", "body_to", "note", "wing_base")
-_TABLES = ("wingbeats", "tracks", "motion", "posture")
+METHODS = "methods.md"
+BORIS_PROJECT = "events.boris"
 _SUMMARY_CHART = "analysis-summary.png"
 
 log = logging.getLogger(__name__)
@@ -46,13 +55,65 @@ class Analysis:
     folder: Path
     complete: bool  # False if the run was interrupted or skipped some files
 
+    @property
+    def tables(self) -> list[str]:
+        """The names of those that it has. An analysis by release 0.2.0 has only four."""
+        return [name for name in analysis_tables() if (self.folder / f"{name}.csv").is_file()]
+
     def table(self, name: str) -> pd.DataFrame:
-        """The table `wingbeats`, `tracks`, `motion` or `posture`, with pandas."""
-        if name not in _TABLES:
-            raise AlulaError(f"there is no table {name!r}; the tables are {', '.join(_TABLES)}")
-        path = self.folder / f"{name}.csv"
-        table = pd.read_csv(path, dtype=dict.fromkeys(_TEXT, str), keep_default_na=False, na_values=[""])
-        return table.assign(**{name: table[name].fillna("").map(from_text) for name in _TEXT if name in table})
+        """One of `tables`, such as `summary`, `events`, `zones`, `tracks` or `wingbeats`, with pandas."""
+        if name not in self.tables:
+            raise AlulaError(f"{self.folder}: there is no table {name!r}; the tables are {', '.join(self.tables)}")
+        kinds = {each.column: each.kind for each in data_dictionary() if each.table == name and each.kind is not int}
+        table = pd.read_csv(self.folder / f"{name}.csv", dtype=kinds, keep_default_na=False, na_values=[""])
+        for column in (column for column in table if kinds.get(column) is str):
+            cells = table[column].fillna("")
+            table[column] = cells.map({cell: from_text(cell) for cell in cells.unique()}).astype(str)
+        return table
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What to pass to `analyze` to measure again in the same way. `zones` and `rulers` are kept apart."""
+        record = self._record
+        between = tuple(record["between"]) if record.get("between") else None
+        return {
+            "scale": Scale(record.get("length"), between, record.get("pixel_size"), record.get("unit", "m")),
+            "angles": record.get("angles", []),
+            "fps": record.get("fps"),
+            "settings": EventSettings(**record.get("settings", {})),
+            "boris": record.get("boris", []),
+        }
+
+    @property
+    def zones(self) -> Zones:
+        """Those that it used."""
+        return Zones.from_dict(self._record.get("zones", {}), self.folder / ANALYSIS_OPTIONS)
+
+    @property
+    def rulers(self) -> Rulers:
+        """Those that it used."""
+        return Rulers.from_dict(self._record.get("rulers", {}), self.folder / ANALYSIS_OPTIONS)
+
+    @property
+    def charts(self) -> list[dict[str, Any]]:
+        """Each chart's `file`, `kind` ("track", "scene" or "timeline"), `source` and `track`."""
+        return list(self._record.get("charts", []))
+
+    @cached_property
+    def _record(self) -> dict[str, Any]:
+        return read_settings(self.folder / ANALYSIS_OPTIONS)
+
+
+def load_analysis(folder: str | Path) -> Analysis:
+    """Open an earlier analysis. `folder` is the one that `analyze` wrote, or the run's.
+
+    Raises:
+        AlulaError: If there is none.
+    """
+    for place in (Path(folder) / ANALYSIS, Path(folder)):
+        if (place / ANALYSIS_OPTIONS).is_file():
+            return Analysis(place, read_settings(place / ANALYSIS_OPTIONS).get("complete", True))
+    raise AlulaError(f"{folder}: holds no analysis; run `alula analyze` first")
 
 
 def analyze(
@@ -62,193 +123,195 @@ def analyze(
     angles: Sequence[Sequence[str]] = (),
     plots: int = 12,
     fps: float | None = None,
+    *,
+    zones: str | Path | Zones | Mapping[str, Any] | None = None,
+    ruler: str | Path | Ruler | Rulers | None = None,
+    settings: EventSettings | None = None,
+    boris: str | Path | Sequence[str | Path] = (),
 ) -> Analysis:
-    """Measure wingbeat, joint angles, head direction and speed, with a run's corrections applied.
+    """Measure speed, distance, wingbeat, posture, events and visits, and sum them up for each photo and video.
 
-    Only keypoints that were seen count. Speed is motion in the image, a moving camera's own included.
-    Triangulated poses give true speeds and angles instead, and the wingbeat's amplitude.
+    A run's corrections are applied, and only keypoints that were seen count. The camera's own motion is taken out.
+    What could not be measured is empty, never 0. Triangulated poses give true speeds and angles.
 
     Args:
-        folder: A folder that `alula predict`, `alula lift` or `alula triangulate` wrote.
-        out: Where to write; by default the run's `analysis` folder. An earlier analysis there is replaced.
-        scale: What turns pixels into real units.
+        folder: A folder that `alula predict`, `alula lift` or `alula triangulate` wrote, or a file of predictions,
+            such as DeepLabCut's or SLEAP's.
+        out: Where to write; by default the run's `analysis` folder, or `NAME.analysis` beside a file. An earlier
+            analysis there is replaced.
+        scale: What turns pixels into real units, in place of a ruler.
         angles: Triples of keypoint names, to measure in place of the skeleton's joints.
-        plots: How many of the longest tracks get a chart.
+        plots: How many of the longest tracks, and of the busiest videos, get charts.
         fps: The rate of videos whose frames have no times.
+        zones: Their file, or what it would hold, such as `{"dish": [[0, 0], [90, 0], [90, 60]]}`. By default the
+            run's `zones.yaml`, if it has one.
+        ruler: A ruler, one for each source, or their file. By default the run's `ruler.yaml`, if it has one.
+        settings: The thresholds for events.
+        boris: Projects or exports of BORIS, whose events are listed and drawn beside Alula's.
 
     Returns:
         The folder that was written, from which the tables load.
 
     Raises:
-        AlulaError: If there is no run, a keypoint is unknown, or a user's file in `out` would be replaced.
+        AlulaError: If there is no run, a file is faulty, a keypoint is unknown, or a user's file in `out` would be
+            replaced.
     """
-    scale, fps = scale or Scale(), Options(fps=fps).fps
-    subject = _world(load_world(folder), scale, fps) if is_world(folder) else _run(load_run(folder), scale, fps)
-    outputs, skeleton = analysis_outputs(Path(out or subject.folder / ANALYSIS)), subject.skeleton
-    chosen = [tables.keypoint_indices(skeleton, names, 3) for names in angles]
+    scale, boris_files = scale or Scale(), [Path(file).absolute() for file in as_list(boris, "boris")]
+    with _opened(as_path(folder, "folder"), Options(fps=fps).fps) as (subject, usual_out):
+        outputs = analysis_outputs(Path(out or usual_out))
+        plan = _plan(subject, scale, angles, plots, zones, ruler, settings or EventSettings(), boris_files)
+        charts = [chart_name(kind, rank + 1) for kind in ("analysis", "scene", "timeline") for rank in range(plots)]
+        others = [ANALYSIS_OPTIONS, METHODS, BORIS_PROJECT, _SUMMARY_CHART]
+        outputs.require_free([*(f"{name}.csv" for name in analysis_tables()), *others, *charts])
+        with staged(outputs, last=ANALYSIS_OPTIONS) as aside:
+            drawn = _write_tables(subject, plan, aside)
+            written = Analysis(aside, subject.complete)
+            _plot_summary(written)
+            _export_for_boris(written, subject)
+            write_methods(subject, plan, written.table("summary"), written.table("events"), aside / METHODS)
+            record = {**asdict(scale), "angles": angles, "fps": subject.fps, "settings": plan.settings.model_dump()}
+            record |= {"zones": plan.zones.to_dict(), "rulers": plan.rulers.to_dict()}
+            record |= {"boris": list(map(str, boris_files)), "charts": drawn}
+            record |= {"complete": subject.complete, "alula_version": __version__}
+            write_text(aside / ANALYSIS_OPTIONS, json.dumps(record, indent=1))
+            kept = {file.name for file in aside.iterdir()}
+        outputs.remove(name for name in outputs.names if ANALYSIS_FILES.fullmatch(name) and name not in kept)
+    return Analysis(outputs.path, subject.complete)
+
+
+@contextmanager
+def _opened(path: Path, fps: float | None) -> Iterator[tuple[Subject, Path]]:
+    """What there is to measure at `path`, and where its analysis goes by default."""
+    if path.is_file() and not is_world(path) and not is_run_output(path):
+        from alula.pipeline.lift import lift_file
+
+        with TemporaryDirectory(prefix="alula-") as scratch:
+            yield Subject.of(lift_file(path, Path(scratch) / "run", fps=fps), fps), path.with_suffix(f".{ANALYSIS}")
+        return
+    run_folder = path.parent if path.is_file() and path.with_name(RECORD).is_file() else path
+    subject = Subject.of(load_world(path) if is_world(path) else load_run(run_folder), fps)
+    yield subject, subject.folder / ANALYSIS
+
+
+def _plan(
+    subject: Subject,
+    scale: Scale,
+    angles: Sequence[Sequence[str]],
+    plots: int,
+    zones: str | Path | Zones | Mapping[str, Any] | None,
+    ruler: str | Path | Ruler | Rulers | None,
+    settings: EventSettings,
+    boris: list[Path],
+) -> Plan:
+    """Everything that the user gave, read and checked before the long work."""
+    skeleton, has_scale = subject.skeleton, bool(scale.length or scale.pixel_size)
+    if isinstance(world := subject.origin, World):
+        if has_scale or ruler is not None:
+            raise AlulaError(
+                f"{world.path}: is in real units already, so it takes no --length, --pixel-size or --ruler"
+            )
+        if zones is not None:
+            raise AlulaError(f"{world.path}: lies in no one picture, so it takes no zones; use one camera's run")
+        scale = Scale(unit=world.record.unit or "units", between=scale.between)
+    else:
+        if has_scale and ruler is not None:
+            raise AlulaError("give a ruler, a known length or a pixel size, but only one of them")
+        if zones is None and (subject.folder / ZONES).is_file():
+            zones = subject.folder / ZONES
+        if ruler is None and not has_scale and (subject.folder / RULER).is_file():
+            ruler = subject.folder / RULER
+    if not isinstance(zones, Zones):
+        zones = Zones.from_dict(zones or {}) if zones is None or isinstance(zones, Mapping) else load_zones(zones)
+    if not isinstance(ruler, Rulers):
+        ruler = Rulers(ruler) if ruler is None or isinstance(ruler, Ruler) else load_rulers(ruler)
+    if named := zones.by_source.keys() | ruler.by_source.keys():
+        for name in sorted(named - {each for source in subject.sources for each in names_for(source)}):
+            log.warning(f"There are zones or a ruler for {name}, but the run has no source of that name")
+    keypoints = (zone.keypoint for group in (zones.shared, *zones.by_source.values()) for zone in group.values())
+    for keypoint in filter(None, {settings.zone_keypoint, *keypoints}):
+        if skeleton.indices([keypoint])[0] < 0:
+            raise AlulaError(f"a zone's keypoint {keypoint!r} is not among {', '.join(skeleton.names)}")
+    chosen = [keypoint_indices(skeleton, names, 3) for names in angles]
     joints = np.array(chosen) if chosen else find_joints(skeleton.edge_indices)
-    if scale.between:
-        tables.keypoint_indices(skeleton, scale.between, 2)
-    charts = [_chart_name(rank) for rank in range(1, plots + 1)]
-    outputs.require_free([*(f"{name}.csv" for name in _TABLES), ANALYSIS_OPTIONS, _SUMMARY_CHART, *charts])
-    longest = _write_tables(subject, outputs, joints, plots)
-    outputs.write_text(ANALYSIS_OPTIONS, json.dumps({**asdict(scale), "angles": angles, "fps": fps}, indent=1))
-    analysis = Analysis(outputs.path, subject.complete)
-    _write_plots(analysis, outputs, longest, subject, joints)
-    return analysis
-
-
-@dataclass(frozen=True)
-class _Subject:
-    """Poses in pictures or in the world, and how they are measured."""
-
-    folder: Path
-    skeleton: Skeleton
-    complete: bool
-    pieces: Iterator[Poses]
-    columns: dict[str, Sequence[str]]  # of each table but that of posture
-    posture_names: Callable[[Skeleton, np.ndarray], list[str]]
-    posture_columns: Callable[[Poses, Skeleton, np.ndarray], Columns]
-    analyze_track: Callable[[Poses, Skeleton], TrackAnalysis]
-    plot_track: Callable[[Poses, Skeleton, TrackAnalysis, np.ndarray, Path], None]
-
-
-def _run(run: Run, scale: Scale, fps: float | None) -> _Subject:
-    return _Subject(
-        run.folder,
-        run.skeleton,
-        complete=run.complete and not run.failed,
-        pieces=_timed(run.iter_animals(), {source.name for source in run.sources if source.kind == "video"}, fps),
-        columns={"motion": tables.MOTION_COLUMNS, "wingbeats": tables.BOUT_COLUMNS, "tracks": tables.TRACK_COLUMNS},
-        posture_names=tables.posture_names,
-        posture_columns=tables.posture_columns,
-        analyze_track=partial(tables.analyze_track, scale=scale),
-        plot_track=plot_track,
+    ends = keypoint_indices(skeleton, scale.between, 2) if scale.between else None
+    return Plan(
+        scale, (ends[0], ends[1]) if ends else None, ruler, zones, joints, settings, plots, _scored(subject, boris)
     )
 
 
-def _world(world: World, scale: Scale, fps: float | None) -> _Subject:
-    if scale.length or scale.pixel_size:
-        raise AlulaError(f"{world.path}: is in real units already, so it takes no --length or --pixel-size")
-    return _Subject(
-        world.path.parent,
-        world.record.skeleton,
-        complete=True,
-        pieces=_timed(world.iter_poses(), {world.path.name}, fps),
-        columns={
-            "motion": world_tables.WORLD_MOTION_COLUMNS,
-            "wingbeats": world_tables.WORLD_BOUT_COLUMNS,
-            "tracks": world_tables.WORLD_TRACK_COLUMNS,
-        },
-        posture_names=world_tables.world_posture_names,
-        posture_columns=world_tables.world_posture_columns,
-        analyze_track=partial(
-            world_tables.analyze_world_track, unit=world.record.unit or "units", between=scale.between
-        ),
-        plot_track=plot_world_track,
-    )
+def _scored(subject: Subject, files: list[Path]) -> dict[str, list[Columns]]:
+    """By source, the rows of the events in BORIS's files. Those of no source are under ""."""
+    rows: dict[str, list[Columns]] = defaultdict(list)
+    for file in files:
+        events = load_boris(file)
+        examples = {(event.observation, event.media): event for event in events}
+        sources = {key: match_source(event, subject.videos) for key, event in examples.items()}
+        for observation in sorted({key[0] for key, source in sources.items() if source is None}):
+            log.warning(f"{file}: the observation {observation!r} matches no one video of the run by its file's name")
+        for event in events:
+            source = sources[event.observation, event.media]
+            start, end = np.multiply([event.start, event.end], source.time_scale if source else 1)
+            name = source.name if source else ""
+            rows[name].append(vars(event) | {"source": name, "start": start, "end": end, "duration": end - start})
+    return dict(rows)
 
 
-def _write_tables(
-    subject: _Subject, outputs: OutputFolder, joints: np.ndarray, plots: int
-) -> list[tuple[Poses, TrackAnalysis]]:
-    """Returns the longest tracks, longest first."""
-    longest: list[tuple[Poses, TrackAnalysis]] = []
-    bouts: Counter[tuple[str, int]] = Counter()
+def _write_tables(subject: Subject, plan: Plan, folder: Path) -> list[dict[str, Any]]:
+    """Returns what each chart that was drawn shows."""
     with ExitStack() as stack:
-        add_posture = stack.enter_context(_table(outputs, "posture", subject.posture_names(subject.skeleton, joints)))
-        add_motion = stack.enter_context(_table(outputs, "motion", subject.columns["motion"]))
-        add_wingbeats = stack.enter_context(_table(outputs, "wingbeats", subject.columns["wingbeats"]))
-        add_tracks = stack.enter_context(_table(outputs, "tracks", subject.columns["tracks"]))
-
-        def pieces() -> Iterator[Poses]:
-            for animals in subject.pieces:
-                add_posture(subject.posture_columns(animals, subject.skeleton, joints))
-                yield animals
-
-        for animals in _stretches(pieces()):
-            key = animals.source[0], animals.track[0]
-            advances = animals.time > np.maximum.accumulate(np.append(-np.inf, animals.time[:-1]))
-            if not advances.all():
-                log.warning(f"{key[0]}, track {key[1]}: {(~advances).sum():,} frames repeat a time, and get no speed")
-                animals = animals.select(advances)
-            result = subject.analyze_track(animals, subject.skeleton)
-            add_motion(result.motion)
-            add_tracks([result.summary])
-            if result.bouts:
-                add_wingbeats([row | {"bout": number} for number, row in enumerate(result.bouts, bouts[key])])
-                bouts[key] += len(result.bouts)
-            if len(animals) > 1:
-                longest = sorted([*longest, (animals, result)], key=lambda track: -len(track[0]))[:plots]
-    return longest
+        tables = {
+            name: TableWriter(stack.enter_context((folder / f"{name}.csv").open("wb")), _columns(name, subject, plan))
+            for name in analysis_tables()
+        }
+        layout = row_type(len(subject.skeleton), 3 if subject.in_world else 2)
+        store = TrackStore(stack.enter_context(TemporaryFile(dir=folder)), layout)
+        censuses = survey(subject, plan.joints, tables["posture"], store)
+        writer = SourceWriter(subject, plan, censuses, store, tables, folder)
+        for source in subject.sources.values():
+            writer.write(source)
+        for row in (row for rows in plan.scored.values() for row in rows):
+            tables["boris_events"].add(row)
+        for name, table in tables.items():
+            for column in columns_of(name, subject.in_world):
+                tables["dictionary"].add(column._asdict())
+            table.flush()
+    return writer.charts
 
 
-def _timed(pieces: Iterable[Poses], videos: set[str], fps: float | None) -> Iterator[Poses]:
-    """The poses, with `fps` timing the frames of videos that have no times."""
-    untimed = set()
-    for poses in pieces:
-        lacking = np.isnan(poses.time) & np.array([source in videos for source in poses.source], bool)
-        if fps is None:
-            untimed.update(poses.source[lacking])
-        else:
-            poses.time[lacking] = poses.frame[lacking] / fps
-        yield poses
-    if untimed:
-        log.warning(
-            f"{len(untimed):,} videos, such as {min(untimed)}, have no times. For speed and wingbeat, give --fps"
-        )
+def _columns(table: str, subject: Subject, plan: Plan) -> dict[str, type]:
+    suffixes, columns = {JOINT: "", JOINT_3D: "_3d"}, dict[str, type]()
+    for each in columns_of(table, subject.in_world):
+        is_joint = each.column in suffixes
+        names = joint_names(subject.skeleton, plan.joints, suffixes[each.column]) if is_joint else [each.column]
+        columns |= dict.fromkeys(names, each.kind)
+    return columns
 
 
-def _stretches(pieces: Iterable[Poses]) -> Iterator[Poses]:
-    """Regroup rows that come in order of source and frame into tracks. Only the tracks in view are held."""
-    held: dict[tuple[str, int], list[Poses]] = {}
-    for piece in pieces:
-        timed = piece.select(np.isfinite(piece.time) & (piece.track >= 0))
-        groups = pd.DataFrame({"source": timed.source, "track": timed.track}).groupby(["source", "track"]).indices
-        for key, rows in sorted(groups.items(), key=lambda group: group[1][0]):
-            held.setdefault(key, []).append(timed.select(rows))
-        for key, parts in list(held.items()):
-            ended = key[0] != piece.source[-1] or piece.frame[-1] - parts[-1].frame[-1] > _ABSENCE
-            if ended or sum(map(len, parts)) >= STRETCH:
-                yield Poses.concatenate(held.pop(key))
-    yield from map(Poses.concatenate, held.values())
-
-
-def _write_plots(
-    analysis: Analysis,
-    outputs: OutputFolder,
-    longest: list[tuple[Poses, TrackAnalysis]],
-    subject: _Subject,
-    joints: np.ndarray,
-) -> None:
-    outputs.remove(name for name in outputs.names if ANALYSIS_FILES.fullmatch(name) and name.endswith(".png"))
-    for rank, (animals, result) in enumerate(longest, 1):
-        with outputs.write(_chart_name(rank)) as temporary:
-            subject.plot_track(animals, subject.skeleton, result, joints, temporary)
+def _plot_summary(analysis: Analysis) -> None:
     measures = {
         "wingbeat of each bout (Hz)": analysis.table("wingbeats")["frequency_hz"].dropna().to_numpy(),
         "mean speed of each track (body lengths/s)": analysis.table("tracks")["speed_body_lengths"].dropna().to_numpy(),
     }
     if measures := {label: values for label, values in measures.items() if len(values)}:
-        with outputs.write(_SUMMARY_CHART) as temporary:
-            plot_summary(measures, temporary)
+        plot_summary(measures, analysis.folder / _SUMMARY_CHART)
 
 
-def _chart_name(rank: int) -> str:
-    return f"analysis-{rank:02d}.png"
+def _export_for_boris(analysis: Analysis, subject: Subject) -> None:
+    """A head turn is a point event there, and the rest are states."""
 
+    def converted(event: Any) -> BorisEvent:
+        source, is_turn = subject.sources[event.source], event.kind == "head_turn"
+        return BorisEvent(
+            observation=source.name,
+            media=source.path,
+            subject=event.track_name or f"track {event.track}",
+            behavior=f"visit {event.name}" if event.kind == "visit" else event.kind,
+            start=event.start / source.time_scale,
+            end=(event.start if is_turn else event.end) / source.time_scale,
+            modifiers=event.direction,
+            comment=f"{event.size_deg:.0f} degrees" if is_turn else "",
+        )
 
-@contextmanager
-def _table(
-    outputs: OutputFolder, name: str, columns: Sequence[str]
-) -> Iterator[Callable[[Columns | list[Columns]], None]]:
-    """Yields a function that appends rows to a CSV file."""
-    with outputs.write(f"{name}.csv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-        write_header(file, [as_text(name) for name in columns])
-
-        def add(rows: Columns | list[Columns]) -> None:
-            table = pd.DataFrame(rows, columns=columns).round(6)
-            table = table.assign(**{name: table[name].map(as_text) for name in _TEXT if name in table})
-            table.to_csv(file, header=False, index=False, lineterminator="\n")
-
-        yield add
+    if not subject.in_world and (videos := [video for video in subject.videos if video.frames or not video.error]):
+        events = map(converted, analysis.table("events").itertuples())
+        write_text(analysis.folder / BORIS_PROJECT, boris_project(events, videos, f"Scored by Alula {__version__}"))

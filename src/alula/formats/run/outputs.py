@@ -12,7 +12,11 @@ from alula.formats.run.rows import FRAME_COLUMNS_OF_0_2, POSE_COLUMNS, schema
 from alula.media.discovery import MEDIA_SUFFIXES, Input
 
 ANALYSIS_OPTIONS = "analysis.json"
-ANALYSIS_FILES = re.compile(r"(posture|motion|wingbeats|tracks)\.csv|analysis(\.json|-summary\.png|-\d{2,}\.png)")
+_FILES_OF_0_2 = re.compile(r"(posture|motion|wingbeats|tracks)\.csv|analysis(\.json|-summary\.png|-\d{2,}\.png)")
+ANALYSIS_FILES = re.compile(
+    rf"{_FILES_OF_0_2.pattern}|methods\.md|events\.boris|(scene|timeline)-\d{{2,}}\.png"
+    r"|(summary|events|zones|track_zones|occupancy|trajectories|boris_events|dictionary)\.csv"
+)
 _SEQUENCE = ".frames"
 
 
@@ -44,16 +48,16 @@ def run_outputs(folder: Path, entries: list[Entry]) -> OutputFolder:
 
 
 def analysis_outputs(folder: Path) -> OutputFolder:
-    """A folder for an analysis, knowing also one by a release that kept no list of its files."""
+    """A folder for an analysis, knowing also one without a list of its files, as release 0.2.0 wrote them."""
     outputs, options = OutputFolder(folder), folder / ANALYSIS_OPTIONS
     with suppress(OSError, ValueError, TypeError):
-        if not (folder / MANIFEST).exists() and {"pixel_size", "between", "angles"} <= set(
-            json.loads(options.read_bytes())
-        ):
+        keys = set() if (folder / MANIFEST).exists() else set(json.loads(options.read_bytes()))
+        if {"pixel_size", "between", "angles"} <= keys:
+            names = ANALYSIS_FILES if "alula_version" in keys else _FILES_OF_0_2
             # The tables were written just before the options, so a later one has been edited.
             written = options.stat().st_mtime + 2
-            files = (path for path in folder.iterdir() if ANALYSIS_FILES.fullmatch(path.name))
-            outputs.adopt(path.name for path in files if path.suffix != ".csv" or path.stat().st_mtime <= written)
+            files = (path for path in folder.iterdir() if names.fullmatch(path.name))
+            outputs.adopt(path.name for path in files if path.suffix == ".png" or path.stat().st_mtime <= written)
     return outputs
 
 
