@@ -1,27 +1,31 @@
 """How close the measured wingbeat is to the truth, and how often one is found where there is none.
 
-python benchmarks/wingbeat.py [hawk] [rendered] [still] [video] [--data DIR] [--model NAME]
+python benchmarks/wingbeat.py [hawk] [rendered] [still] [video] [aliased] [blurred] [cost] [--data DIR] [--model NAME]
 """
 
 import argparse
+import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from alula.analysis.wingbeat import Bout, wingbeats
-from alula.core.boxes import box_centres
+from alula.analysis.wingbeat import BACKWARDS, Bout, judged_spans, wingbeats
+from alula.core.boxes import box_centres, boxes_around
 from alula.core.poses import Visibility
 from alula.core.skeleton import load_skeleton
 from alula.pipeline.analyze import analyze
+from alula.pipeline.model import load
 from alula.pipeline.options import Options
 from alula.pipeline.predict import predict_files
 from alula.synthetic.clips import Clip
 from alula.synthetic.scene import view
 
 BIRD = load_skeleton("bird")
+WINGS = {part: BIRD.indices([f"left_{part}", f"right_{part}"]) for part in ("wing", "wingtip")}
 Trial = tuple[float, list[Bout]]  # the true frequency, and what was found
 
 
@@ -33,9 +37,8 @@ def fitted_sinusoid(times: np.ndarray, heights: np.ndarray) -> float:
     return float(grid[np.linalg.norm(np.linalg.qr(bases)[0].swapaxes(1, 2) @ heights, axis=1).argmax()])
 
 
-def hawk_trials(data: Path, part: str, elevation: tuple[float, float], noise: float = 0.01) -> Iterator[Trial]:
-    """Each flight of 80 samples or more, from a random side, drifting across the image at a rescaled pace."""
-    rng = np.random.default_rng(0)
+def hawk_flights(data: Path) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The times and (T, K, 3) keypoints of each flight of 80 samples or more."""
     with np.load(data / "3d/hawk.npz") as file:
         xyz, flights, clock = file["xyz"].astype(float), file["flight"], file["time"].astype(float)
     names, counts = np.unique(flights, return_counts=True)
@@ -43,13 +46,70 @@ def hawk_trials(data: Path, part: str, elevation: tuple[float, float], noise: fl
         markers, times = xyz[flights == name][..., [1, 0, 2]] * [1, -1, 1], clock[flights == name]
         points = np.full((len(times), len(BIRD), 3), np.nan)
         points[:, BIRD.indices(["back", "tail_tip"])] = np.stack([0 * markers[:, 0], markers[:, 6:].mean(1)], 1)
-        wings = markers[:, :2] if part == "wingtip" else (markers[:, 2:4] + markers[:, 4:6]) / 2
-        points[:, BIRD.indices([f"left_{part}", f"right_{part}"])] = wings
+        points[:, WINGS["wingtip"]], points[:, WINGS["wing"]] = markers[:, :2], (markers[:, 2:4] + markers[:, 4:6]) / 2
+        yield times, points
+
+
+def hawk_trials(data: Path, part: str, elevation: tuple[float, float], noise: float = 0.01) -> Iterator[Trial]:
+    """One part of the wings from a random side, drifting across the image at a rescaled pace."""
+    rng = np.random.default_rng(0)
+    for times, points in hawk_flights(data):
+        truth = fitted_sinusoid(times, points[:, WINGS["wingtip"], 2].mean(1))
+        points[:, WINGS["wing" if part == "wingtip" else "wingtip"]] = np.nan
         turn = view(rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(*elevation)))
         seen = points @ turn[:2].T + times[:, None, None] * rng.normal(0, 3, 2)
         stretch = np.exp(rng.uniform(-1.2, 1.2))
-        found = wingbeats(times * stretch, 200 * rng.normal(seen, noise), BIRD)
-        yield fitted_sinusoid(times, markers[:, :2, 2].mean(1)) / stretch, found
+        yield truth / stretch, wingbeats(times * stretch, 200 * rng.normal(seen, noise), BIRD)
+
+
+def hawk_at(frequency: float, data: Path, elevation: tuple[float, float]) -> Iterator[list[Bout]]:
+    """Two seconds at 30 frames a second of each flight's stroke, repeated at this frequency, with 1 cm of noise."""
+    rng, frames = np.random.default_rng(0), np.arange(60) / 30
+    for times, points in hawk_flights(data):
+        phases = times * fitted_sinusoid(times, points[:, WINGS["wingtip"], 2].mean(1)) % 1
+        nearest = np.abs((frequency * frames[:, None] - phases + 0.5) % 1 - 0.5).argmin(1)
+        turn = view(rng.uniform(0, 2 * np.pi), np.radians(rng.uniform(*elevation)))
+        yield wingbeats(frames, 200 * rng.normal(points[nearest] @ turn[:2].T, 0.01), BIRD)
+
+
+def blurred(frequency: float, shutter: float, model: str, confidences: list[float]) -> Iterator[list[Bout]]:
+    """Two seconds at 30 frames a second through the pose network, with the shutter open for a share of each."""
+    estimator = load(model).estimator
+    for seed in range(6):
+        # A rendered beat repeats exactly, so one cycle of it holds every exposure.
+        clip = Clip(birds=1, seconds=1 / 90, fps=90 * 30, wingbeat=90, seed=seed, size=(320, 240), bird_size=130)
+        _, images, sightings = zip(*clip.frames(), strict=True)
+        box = boxes_around(np.vstack([sighting.boxes.reshape(-1, 2) for sighting in sightings]))[None]
+        offsets = np.linspace(0, shutter, 12 if shutter else 1)
+        phases = np.rint(frequency * (np.arange(60)[:, None] + offsets)).astype(int) % 30
+        frames = (np.mean([images[phase] for phase in row], 0).astype(np.uint8) for row in phases)
+        points, confidence = map(
+            np.concatenate, zip(*(estimator.estimate(frame, box) for frame in frames), strict=True)
+        )
+        confidences.append(confidence[:, WINGS["wingtip"]].max(1).mean())
+        yield wingbeats(np.arange(60) / 30, points, BIRD, confidence)
+
+
+def report_aliasing(title: str, tracks: Iterator[list[Bout]]) -> None:
+    notes = [max(bouts, key=lambda bout: bout.end - bout.start).note if bouts else None for bouts in tracks]
+    doubted = sum(note not in (None, "", BACKWARDS) for note in notes)
+    cells = [title, len(notes), notes.count(None), notes.count(BACKWARDS), doubted, notes.count("")]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def cost(frames: int = 300_000) -> dict[str, float]:
+    """Seconds of CPU time for a million poses, `judged_spans` included."""
+    clip, rng = Clip(birds=1, seconds=1, wingbeat=4, size=(160, 90), bird_size=25), np.random.default_rng(0)
+    beats = np.array([sighting.xyz[0, :, :2] for _, _, sighting in clip.frames()])
+    beats -= beats[:, ~BIRD.wing_mask].mean(1, keepdims=True)
+    patterns = {"flapping": beats, "resting": beats[:1], "by turns": np.vstack([beats, beats, *[beats[:1]] * 40])}
+    times, seconds = np.arange(frames) / 30, {}
+    for name, pattern in patterns.items():
+        points = rng.normal(np.resize(pattern, (frames, *pattern.shape[1:])), 0.5)
+        start = time.process_time()
+        judged_spans(times, points, BIRD, wingbeats(times, points, BIRD))
+        seconds[name] = round((time.process_time() - start) * 1e6 / frames, 1)
+    return seconds
 
 
 def clips(count: int, **options: object) -> Iterator[Clip]:
@@ -99,6 +159,8 @@ def false_bouts(frames: int = 9000) -> dict[str, int]:
         "wandering": np.cumsum(2 * white, axis=0),
         "jumps": white + 40 * (rng.random((frames, len(pose), 1)) < 0.15),
     }
+    errors |= {f"{name}, wings only": np.where(BIRD.wing_mask[:, None], each, white) for name, each in errors.items()}
+    del errors["jitter, wings only"]
     return {name: len(wingbeats(np.arange(frames) / 30, pose + error, BIRD)) for name, error in errors.items()}
 
 
@@ -117,7 +179,7 @@ def report(title: str, trials: Iterator[Trial], target: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", default=["hawk", "rendered", "still", "video"])
+    parser.add_argument("sets", nargs="*", default=["hawk", "rendered", "still", "video", "aliased", "blurred", "cost"])
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--model", default="bird")
     args = parser.parse_args()
@@ -137,6 +199,20 @@ def main() -> None:
         print("Bouts found on the perched birds:", sum(perched_bouts))
     if "still" in args.sets:
         print("False bouts:", false_bouts())
+    if {"aliased", "blurred"} & set(args.sets):
+        print("| At 30 frames a second | Tracks | No bout | Refused | With a note | Without |\n" + "|---" * 6 + "|")
+    views = {"level": (-30, 30), "from below": (-90, -60)} if "aliased" in args.sets else {}
+    for (name, elevation), frequency in product(views.items(), (8, 22)):
+        report_aliasing(f"Hawk's stroke at {frequency} Hz, {name}", hawk_at(frequency, args.data, elevation))
+    for shutter, frequency in product((0, 0.5) if "blurred" in args.sets else (), (8, 22)):
+        confidences: list[float] = []
+        title = (
+            f"Rendered at {frequency} Hz, {f'1/{30 / shutter:.0f} s' if shutter else 'sharp'}, through `{args.model}`"
+        )
+        report_aliasing(title, blurred(frequency, shutter, args.model, confidences))
+        print("The surer wingtip's mean confidence:", np.round(confidences, 2))
+    if "cost" in args.sets:
+        print("Seconds for a million poses:", cost())
 
 
 if __name__ == "__main__":

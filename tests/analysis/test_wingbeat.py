@@ -6,7 +6,7 @@ from scipy.signal import lombscargle
 
 from alula import AlulaError, load_skeleton
 from alula.analysis.rhythm import Swings
-from alula.analysis.wingbeat import wingbeats
+from alula.analysis.wingbeat import BACKWARDS, MAY_BE_ALIASED, judged_spans, wingbeats
 from alula.synthetic.scene import view
 
 BIRD = load_skeleton("bird")
@@ -64,6 +64,59 @@ def test_glides_part_the_bouts(gull):
     assert [edge for bout in bouts for edge in (bout.start, bout.end)] == pytest.approx([1, 3, 5, 8], abs=0.15)
 
 
+@pytest.mark.parametrize(("frequency", "fps"), [(1.0, 30), (3.3, 60)])
+def test_two_plain_beats_are_a_bout(gull, frequency, fps):
+    times = np.arange(6 * fps) / fps
+    bout = only(wingbeats(times, film(gull(0.25 + (frequency * (times - 1)).clip(0, 2))), BIRD))
+    assert bout.frequency == pytest.approx(frequency, rel=0.1)
+    assert bout.beats == pytest.approx(2, abs=0.35)
+
+
+def test_a_bout_spans_neither_a_glide_nor_a_long_gap(gull):
+    times = np.arange(400) / 60
+    phases = 0.25 + 3.5 * (times.clip(0, 2) + times.clip(2.6, 6.7) - 2.6)
+    points = film(gull(phases))
+    points[250:289] = np.nan
+    bouts = wingbeats(times, points, BIRD)
+    edges = [edge for bout in bouts for edge in (bout.start, bout.end)]
+    assert edges == pytest.approx([0, 2, 2.6, 4.15, 4.82, 6.65], abs=0.08)
+    assert bouts[0].beats == pytest.approx(7, abs=0.25)
+
+
+def test_beats_in_a_short_gap_are_not_counted(gull):
+    points = film(gull(3 * TIMES))
+    points[40:49] = points[80:89] = np.nan
+    bout = only(wingbeats(TIMES, points, BIRD))
+    assert bout.coverage == pytest.approx(0.85, abs=0.01)
+    assert bout.beats == pytest.approx(3 * (119 - 18) / 30, rel=0.03)
+
+
+def test_a_long_track_is_one_bout(gull):
+    times = np.arange(25_000) / 30
+    bout = only(wingbeats(times, film(gull(4.3 * times)) + 50 * times[:, None, None], BIRD))
+    assert bout.beats == pytest.approx(4.3 * times[-1], rel=0.001)
+
+
+def test_a_beat_filmed_as_a_slower_one_gets_no_frequency(gull):
+    slow, fast = (film(gull(frequency * TIMES)) for frequency in (8, 22))
+    true, aliased = (only(wingbeats(TIMES, points, BIRD)) for points in (slow, fast))
+    assert true.frequency == pytest.approx(8, rel=0.01) and not true.note
+    assert aliased.note == BACKWARDS and np.isnan([aliased.frequency, aliased.uncertainty, aliased.beats]).all()
+    fast[:, BIRD.indices(["left_wing", "right_wing"])] = np.nan
+    assert only(wingbeats(TIMES, fast, BIRD)).note == MAY_BE_ALIASED
+
+
+def test_only_bouts_and_wings_seen_at_rest_are_judged(gull):
+    times, rng = np.arange(360) / 30, np.random.default_rng(0)
+    points = film(gull(0.25 + 4 * times.clip(0, 3)))
+    points[150:210, BIRD.wing_mask] = np.nan
+    points[270:, BIRD.wing_mask] += rng.normal(0, 60, (90, 4, 2))
+    spans = judged_spans(times, points, BIRD, wingbeats(times, points, BIRD))
+    middles = {1.5: True, 4.2: True, 6.0: False, 8.0: True, 10.5: False}
+    assert {time: ((spans[:, 0] < time) & (time < spans[:, 1])).any() for time in middles} == middles
+    assert not len(judged_spans(times[150:210], points[150:210], BIRD, []))
+
+
 def test_a_changing_pace_gives_its_mean(gull):
     times = np.arange(600) / 60
     bout = only(wingbeats(times, film(gull(4 * times + 0.1 * times**2)), BIRD))
@@ -109,8 +162,8 @@ def test_the_peak_is_that_of_scipys_periodogram(seed):
     heights = np.sin(2 * np.pi * rng.uniform(3, 8) * times) + rng.normal(0, 0.5, 200)
     grid = np.arange(2, 10, 0.001)
     expected = grid[lombscargle(times, heights, 2 * np.pi * grid, floating_mean=True).argmax()]
-    swings = Swings(times, np.stack([0 * heights, heights], -1)[:, None], 0.01)
-    assert swings.strongest(2, 10, refine=True) == pytest.approx(expected, abs=0.004)
+    swings = Swings(times[None], np.stack([0 * heights, heights])[None, None], 0.01)
+    assert swings.strongest(np.array([2]), np.array([10]), 160, refinements=3)[0] == pytest.approx(expected, abs=0.004)
 
 
 def test_real_hawk_flights_match_a_sinusoid_fitted_in_3d(shared_data):

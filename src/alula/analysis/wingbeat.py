@@ -2,83 +2,106 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby, islice, pairwise
+from math import hypot
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from alula.analysis.motion import body_path, centroid
-from alula.analysis.rhythm import FEWEST_SAMPLES, Rhythm, Swings
-from alula.core.errors import AlulaError
-from alula.core.poses import SEEN
+from alula.analysis.beat_search import (
+    BATCH,
+    FEWEST_BEATS,
+    LEAST_EXPLAINED,
+    LONGEST_GAP_FRAMES,
+    SHORTEST_WINDOW,
+    Spell,
+    find_spells,
+)
+from alula.analysis.rhythm import FEWEST_SAMPLES, Rhythm
+from alula.analysis.wing_track import WingTrack, wing_track
 from alula.core.skeleton import Skeleton, load_skeleton
+from alula.core.statistics import mean_of_known, median_of_known, spread_evenly
 
 FASTEST = 0.4
 """The highest frequency that is reported, as a share of the frame rate."""
 
 TOO_FAST = "too near the frame rate's limit: film faster"
+BACKWARDS = "the stroke seems to run backwards, so the beat is faster than the frame rate can show: film faster"
+MAY_BE_ALIASED = "a beat of alias_hz would look the same"
 
-FEWEST_BEATS = 2.0
-_WINDOWS = (24, 48, 96, 192, 384, 768, 1536)  # samples; each looks for slower beats than the one before
-_SMALLEST_SWING = 0.02  # of the bird's extent
-_LEAST_EXPLAINED = 0.4
-_LEAST_EVIDENCE = 13.0  # minus the logarithm of the chance that noise fits one frequency as well
-_CLEAR = 7.0  # the same, for taking a peak to be an overtone
 _PIECE = 6  # beats over which the frequency is taken as steady
+_MOST_SAMPLES = 96  # that are read of a piece
+_LEAST_EVIDENCE = 13.0  # minus the logarithm of the chance that noise fits one frequency as well
+# A wide stroke about a steady body is seldom noise, so it needs less evidence, and may be briefer.
+_WIDE_SWING, _STEADY_BODY = 0.1, 0.4  # of the bird's extent; of that swing
+_LEAST_WIDE_EVIDENCE, _FEWEST_NARROW_BEATS = 4.0, 2.0
+_FEWEST_WIDE_SAMPLES = 16
+_AGREED_BEATS, _AGREED_SHARES = (3, 6), (0.8, 0.5)  # the fewer its beats, the better most wing points must show it
+_HIDING_GAP = 0.5  # beats; a longer gap may hide a whole stroke
+_LEAST_LAG, _MOST_LAG, _CLEAR_LAG = 0.05, 0.6, 3.0  # radians; radians; standard errors
+_PURE_SWING = 0.9  # of a point's swing, the part that is no overtone
+_FASTEST_BIRD_HZ = 30.0  # hummingbirds aside
+_JUDGED_S, _LEAST_COVERAGE = 0.5, 0.6
 
 
 @dataclass(frozen=True)
 class Bout:
-    """A spell of unbroken flapping. Near the frame rate's limit its frequency and uncertainty are NaN.
+    """A spell of unbroken flapping.
 
-    Tables take `beats`, `coverage` and `note` as they are. The uncertainty alone can be NaN too, with a `note`.
+    Attributes:
+        start: Seconds.
+        end: Seconds.
+        frequency: Hz, the mean over the bout. NaN where the frame rate is too low to show it.
+        uncertainty: Hz, half the width of a 95% interval, given that the beat is under half the frame rate.
+        explained: The share of the wings' motion that is rhythmic.
+        frame_rate: Of the frames in which a wing was seen.
+        beats: Those that were seen, which leaves out any in a gap. NaN without a frequency.
+        coverage: The share of the bout's frames in which a wing was seen.
+        note: In plain words, why the frequency is empty or in doubt.
     """
 
-    start: float  # seconds
+    start: float
     end: float
-    frequency: float  # Hz, the mean over the bout
-    uncertainty: float  # Hz, half the width of a 95% interval
-    explained: float  # the share of the wings' motion that is rhythmic
-    frame_rate: float  # of the frames in which a wing was seen
-    beats: float = np.nan  # those that were seen, which leaves out any in a gap; NaN without a frequency
-    coverage: float = 1.0  # the share of the bout's frames in which a wing was seen
-    note: str = ""  # in plain words, why the frequency is empty or in doubt
+    frequency: float
+    uncertainty: float
+    explained: float
+    frame_rate: float
+    beats: float = np.nan
+    coverage: float = 1.0
+    note: str = ""
 
     @property
     def refused(self) -> bool:
         return bool(np.isnan(self.frequency))
 
 
-@dataclass(frozen=True)
-class WingTrack:
-    """The frames in which a wing was seen, with the body's travel taken out. Lengths are in the bird's extent."""
+class _Piece(NamedTuple):
+    """The fit to a few beats of a spell."""
 
-    times: np.ndarray  # (T,)
-    wings: np.ndarray  # (T, W, 2) the middles of the left/right pairs, then the wings' own points
-    pairs: int
-    body: np.ndarray  # (T, B, 2)
-    leverage: float  # how much farther from the body's centre the wings are than its own points
-
-    def swings(self, rows: slice) -> Swings:
-        return Swings(self.times[rows], self.wings[rows], _SMALLEST_SWING / 2)
-
-    def frame_rate(self, rows: slice) -> float:
-        steps = np.diff(self.times[rows])
-        return float(1 / steps[steps < 1.6 * np.median(steps)].mean())  # a mean, since containers round their times
-
-    def turns(self, rows: slice, rhythm: Rhythm) -> bool:
-        """Whether the whole bird rocks or circles at this frequency, and merely carries its wings along."""
-        body = Swings(self.times[rows], self.body[rows], _SMALLEST_SWING)
-        sways = body.rhythm(rhythm.frequency).swing[body.counts > 0]
-        carried = 2 * np.median(sways) if len(sways) > 1 else 0
-        return bool(rhythm.swing.max() < carried * self.leverage and (rhythm.swing[: self.pairs] < carried).all())
+    spell: int
+    first: int  # rows of the track
+    last: int
+    frequency: float
+    span: float
+    explained: float
+    independent: float  # samples
+    evidence: float
+    frame_rate: float
+    swing: float  # the widest point's, in units of the bird's extent
+    agreed: float  # the median point's share of rhythmic motion; 0 for a lone point
+    lag: float  # radians by which the wingtips follow the inner wing; NaN if unknown
+    lag_error: float
 
 
 def wingbeats(
     times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skeleton, confidence: np.ndarray | None = None
 ) -> list[Bout]:
-    """Find the bouts of flapping in one bird's track.
+    """Find the bouts of flapping in one bird's track, of any length.
 
-    A beat faster than half the frame rate is filmed as a slower one, and the keypoints cannot tell the two apart.
+    A beat faster than half the frame rate is filmed as a slower one. Up to the frame rate itself its stroke then runs
+    backwards, and where two points on a wing show that, the bout gets no frequency.
 
     Args:
         times: (T,) increasing seconds, which need not be even.
@@ -92,15 +115,18 @@ def wingbeats(
     track = wing_track(times, keypoints, load_skeleton(skeleton), confidence)
     if track is None:
         return []
-    guesses = _scan(track)
-    return [bout for rows in _spells(track, guesses) if (bout := _measure(track, rows, np.nanmedian(guesses[rows])))]
+    runs = _rhythmic_runs(track)
+    bouts = [
+        _bout(track, pieces) for pieces in runs if _is_beyond_chance(pieces, _LEAST_EVIDENCE, _FEWEST_NARROW_BEATS)
+    ]
+    return sorted(bouts + _wide_strokes(track, bouts), key=lambda bout: bout.start)
 
 
 def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skeleton, bouts: list[Bout]) -> np.ndarray:
     """The spans of a track in which flapping could be told from its absence.
 
-    Time outside them is unknown: it counts neither as flapping nor as not flapping. Without any span,
-    `flapping_seconds` is empty.
+    Those are the bouts, and the times at which a wing is seen in most frames and keeps nearly still. The rest counts
+    neither as flapping nor as not flapping. Without any span, `flapping_seconds` is empty.
 
     Args:
         times: (T,) increasing seconds.
@@ -111,140 +137,159 @@ def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skele
     Returns:
         (S, 2) starts and ends in seconds, in order and without overlap.
     """
-    shown = times[np.isfinite(keypoints[:, load_skeleton(skeleton).wing_mask, 0]).any(1)]
-    if len(shown) < FEWEST_SAMPLES:
+    track = wing_track(times, keypoints, load_skeleton(skeleton))
+    if track is None:
         return np.empty((0, 2))
-    runs = np.split(shown, np.flatnonzero(np.diff(shown) > 7.5 * np.median(np.diff(times))) + 1)
-    return np.reshape([(run[0], run[-1]) for run in runs if len(run) >= FEWEST_SAMPLES], (-1, 2))
+    interval, steps = np.median(np.diff(times)), np.diff(track.times)
+    samples = _samples_in(_JUDGED_S, times)
+    is_gap = steps > LONGEST_GAP_FRAMES * interval
+    coverage = interval / uniform_filter1d(np.where(is_gap, interval, steps), samples)
+    is_judged = ~is_gap & (coverage >= _LEAST_COVERAGE) & (track.restlessness(samples)[1:] < _WIDE_SWING)
+    for bout in bouts:
+        is_judged[slice(*np.searchsorted(track.times, [bout.start, bout.end]))] = True
+    edges = np.flatnonzero(np.diff(is_judged, prepend=False, append=False)).reshape(-1, 2)
+    return np.asarray(track.times[edges[edges[:, 1] - edges[:, 0] >= FEWEST_SAMPLES - 1]])
 
 
-def wing_track(
-    times: np.ndarray, keypoints: np.ndarray, skeleton: Skeleton, confidence: np.ndarray | None = None
-) -> WingTrack | None:
-    """None where wings are seen too seldom."""
-    times, points = np.asarray(times, float), np.array(keypoints, float)
-    if points.shape != (len(times), len(skeleton), 2) or not (np.diff(times) > 0).all():
-        raise AlulaError(f"expected T increasing times and (T, {len(skeleton)}, 2) keypoints, not {points.shape}")
-    points[~np.isfinite(points).all(-1) | (False if confidence is None else np.less(confidence, SEEN))] = np.nan
-    mask = skeleton.wing_mask
-    shown = np.isfinite(points[:, mask, 0]).any(1)
-    if shown.sum() < FEWEST_SAMPLES:
-        return None
-    path = body_path(times, points[:, ~mask])[shown]
-    times, points = times[shown], points[shown]
-    extent = np.median(np.linalg.norm(np.nanmax(points, 1) - np.nanmin(points, 1), axis=1))
-    reach = np.ma.masked_invalid(np.linalg.norm(points - centroid(points[:, ~mask])[:, None], axis=-1)).mean(0)
-    leverage = np.ma.filled(np.ma.divide(reach[mask].max(), np.ma.median(reach[~mask])), 0) if not mask.all() else 0
-    points = (points - path[:, None]) / max(extent, 1e-9)
-    # The middle of a pair is unharmed when the model swaps left and right.
-    middles = points[:, skeleton.pair_indices[mask[skeleton.pair_indices].all(1)]].mean(2)
-    return WingTrack(times, np.hstack([middles, points[:, mask]]), middles.shape[1], points[:, ~mask], float(leverage))
+def _samples_in(seconds: float, times: np.ndarray) -> int:
+    return max(round(seconds / np.median(np.diff(times))), FEWEST_SAMPLES)
 
 
-def _scan(track: WingTrack) -> np.ndarray:
-    """(T,) a rough frequency wherever some window shows a rhythm. Short windows go first, and keep their frames."""
-    count = len(track.times)
-    guesses = np.full(count, np.nan)
-    for length in _WINDOWS:
-        found, best = guesses.copy(), np.where(np.isnan(guesses), _LEAST_EXPLAINED, np.inf)
-        for start in np.linspace(0, max(count - length, 0), max(-(-2 * count // length) - 1, 1)).astype(int):
-            rows = slice(start, start + length)
-            if np.isnan(guesses[rows]).any() and (guess := _guess(track, rows)):
-                better = guess[1] > best[rows]
-                found[rows][better], best[rows][better] = guess
-        guesses = found
-        if length >= count:
-            break
-    return guesses
+def _wide_strokes(track: WingTrack, found: list[Bout]) -> list[Bout]:
+    """Bouts too brief or too poorly tracked for the usual test, where the wings go widely up and down.
 
-
-def _guess(track: WingTrack, rows: slice) -> tuple[float, float] | None:
-    """A window's frequency, and the share of the motion that it explains."""
-    swings, frame_rate = track.swings(rows), track.frame_rate(rows)
-    low, high = 1 / swings.span, min(frame_rate / 2, 24 / swings.span)
-    if (swings.motion <= swings.counts * _SMALLEST_SWING**2).all():
-        return None
-    swings = swings.without_outliers(low, high)
-    peak = swings.rhythm(swings.strongest(low, high))
-    if peak.frequency * swings.span < FEWEST_BEATS or peak.explained < _LEAST_EXPLAINED:
-        return None
-    if peak.swing.max() < _SMALLEST_SWING or track.turns(rows, peak):
-        return None
-    beat = _fundamental(swings, peak, frame_rate, track.pairs)
-    # In part of a track, two ripples may be a detail of one slow beat: leave them to a longer window.
-    fewest = FEWEST_BEATS + (len(swings.times) < len(track.times))
-    return (beat.frequency, beat.explained) if beat.frequency * swings.span >= fewest else None
-
-
-def _fundamental(swings: Swings, peak: Rhythm, frame_rate: float, pairs: int) -> Rhythm:
-    """The beat whose overtone `peak` is, or else `peak`.
-
-    From above or below a wing looks shortest at both ends of its stroke, so the overtone can be the stronger.
-    A frequency past half the frame rate shows mirrored about it, which gives a second candidate.
+    A model that confuses left with right, or head with tail, throws its points sideways, so only their heights count.
     """
-    overtone = min(2 * peak.frequency, frame_rate - 2 * peak.frequency)
-    for half in (peak.frequency / 2, (frame_rate - peak.frequency) / 2):
-        alone, both = swings.rhythm(half), swings.rhythm(half, harmonics=2)
-        if abs(half - overtone) * swings.span < 0.7:
-            # Each is the other's overtone. The true overtone cancels out in the middle of the two wings.
-            is_beat = alone.swing[:pairs].sum() > peak.swing[:pairs].sum()
-        else:
-            helps = both.explained > peak.explained + 0.05 and both.clarity > peak.clarity + _CLEAR
-            is_beat = helps or (alone.explained > _LEAST_EXPLAINED and alone.clarity > _CLEAR)
-        if is_beat and abs(half - peak.frequency) * swings.span > 0.7:
-            return both
-    return peak
+    samples = _samples_in(_JUDGED_S, track.times)
+    is_open = maximum_filter1d(track.heights(slice(None)).restlessness(samples) > _WIDE_SWING, samples)
+    taken = np.zeros(len(is_open), bool)
+    for bout in found:
+        taken[np.searchsorted(track.times, bout.start) : np.searchsorted(track.times, bout.end, "right")] = True
+    if len(rows := np.flatnonzero(is_open & ~taken)) < FEWEST_SAMPLES:
+        return []
+    rest = track.heights(rows)
+    return [
+        _bout(rest, pieces)
+        for pieces in _rhythmic_runs(rest)
+        if _is_wide(rest, pieces) and not taken[rows[pieces[0].first] : rows[pieces[-1].last]].any()
+    ]
 
 
-def _spells(track: WingTrack, guesses: np.ndarray) -> Iterator[slice]:
-    """Stretches of one rhythm in which the wings neither rest nor vanish for much over a beat."""
-    times = track.times
-    shortest_rest = 7.5 / track.frame_rate(slice(None))  # a fast beat seems to pause when frames keep missing its ends
-
-    def runs(rows: np.ndarray, rates: np.ndarray) -> list[np.ndarray]:
-        breaks = np.diff(times[rows]) > np.maximum(1.25 / rates[1:], shortest_rest)
-        breaks |= np.abs(np.diff(np.log(rates))) > 0.3
-        return [run for run in np.split(rows, np.flatnonzero(breaks) + 1) if len(run) >= FEWEST_SAMPLES]
-
-    rhythmic = np.flatnonzero(np.isfinite(guesses))
-    for run in runs(rhythmic, median_filter(guesses[rhythmic], 2 * _WINDOWS[0] + 1, mode="reflect")):
-        rate = np.median(guesses[run])
-        later = np.searchsorted(times, times[run] + 0.25 / rate).clip(max=len(times) - 1)
-        steps = np.ma.masked_invalid(np.linalg.norm(track.wings[later] - track.wings[run], axis=-1)).mean(1).filled(0)
-        moving = run[steps > 0.3 * np.percentile(steps, 75)]
-        yield from (slice(rows[0], rows[-1] + 2) for rows in runs(moving, np.full(len(moving), rate)))
+def _rhythmic_runs(track: WingTrack) -> Iterator[list[_Piece]]:
+    """The pieces of each spell. One without the rhythm parts it."""
+    runs = groupby(_fit_pieces(track), lambda piece: piece.spell if piece.explained >= LEAST_EXPLAINED else None)
+    return (list(pieces) for spell, pieces in runs if spell is not None)
 
 
-def _measure(track: WingTrack, rows: slice, guess: float) -> Bout | None:
+def _is_beyond_chance(pieces: list[_Piece], least_evidence: float, fewest_beats: float) -> bool:
+    return sum(piece.evidence for piece in pieces) >= least_evidence and _beats_in(pieces) >= fewest_beats
+
+
+def _beats_in(pieces: list[_Piece]) -> float:
+    return sum(piece.frequency * piece.span for piece in pieces)
+
+
+def _fit_pieces(track: WingTrack) -> Iterator[_Piece]:
     """Fit a sinusoid to each few beats, so that a changing pace still gives its mean."""
-    times, frame_rate = track.times[rows], track.frame_rate(rows)
-    count = int(np.clip((times[-1] - times[0]) * guess / _PIECE, 1, max(len(times) // _WINDOWS[0], 1)))
-    low, high, fits = 0.8 * min(guess, frame_rate / 2), min(1.25 * guess, frame_rate / 2), []
-    for piece in np.array_split(np.arange(len(times)) + rows.start, count):
-        swings = track.swings(slice(piece[0], piece[-1] + 1)).without_outliers(low, high)
-        fit = swings.rhythm(swings.strongest(low, high, refine=True), harmonics=2)
-        fits.append((fit.frequency, swings.span, fit.explained, fit.samples, fit.outliers))
-    frequency, span, explained, samples, outliers = np.array(fits).T
-    good = explained >= _LEAST_EXPLAINED
-    # Errors in neighbouring frames are alike, so a beat counts for only so many independent samples.
-    independent = np.minimum(samples, 8 * frequency * span)
-    # Choosing the frequency, and the samples to leave out, would flatter noise too, and is paid for.
-    # A point that flips between two places can fit almost perfectly by chance, so a perfect fit earns no more.
-    evidence = good @ (
-        -np.log1p(-explained.clip(max=0.93)) * (independent - 4) / 2 - 4 * outliers * independent / samples - 3
-    )
-    if evidence < _LEAST_EVIDENCE or frequency @ (span * good) < FEWEST_BEATS:
-        return None
-    frequency, span, explained, independent = frequency[good], span[good], explained[good], independent[good]
-    mean = float(np.average(frequency, weights=span))
+    parts = ((number, part) for number, spell in enumerate(find_spells(track)) for part in _parts(track, spell))
+    while batch := list(islice(parts, BATCH)):
+        numbers, spells = zip(*batch, strict=True)
+        starts, stops, guesses = map(np.array, zip(*spells, strict=True))
+        strides = -((starts - stops) // _MOST_SAMPLES)
+        offsets, lasts = np.arange(min((stops - starts).max(), _MOST_SAMPLES)), stops[:, None] - 1
+        frame_rates = track.frame_rates(np.minimum(starts[:, None] + offsets, lasts))
+        rows = np.minimum(starts[:, None] + strides[:, None] * offsets, lasts)
+        swings, guesses = track.swings(rows), np.minimum(guesses, frame_rates / 2)
+        leeway = np.clip(0.7 / swings.span, 0.22 * guesses, 0.4 * guesses)  # a guess from few beats is rough
+        low, high = guesses - leeway, np.minimum(guesses + leeway, frame_rates / 2)
+        swings = swings.without_outliers(swings.strongest(low, high, steps=24))
+        fit = swings.rhythm(swings.strongest(low, high, steps=24, refinements=3), harmonics=2)
+        # Errors in neighbouring frames are alike, so a beat counts for only so many independent samples.
+        independent = np.minimum(fit.samples, 8 * fit.frequency * swings.span)
+        # Choosing the frequency, and the samples to leave out, would flatter noise too, and is paid for.
+        # A point that flips between two places can fit almost perfectly by chance, so a perfect fit earns no more.
+        evidence = -np.log1p(-fit.explained.clip(max=0.93)) * (independent - 4) / 2
+        evidence -= 4 * fit.outliers * independent / fit.samples.clip(1) + 3
+        agreed = median_of_known(np.where(swings.counts > 0, fit.share, np.nan))
+        columns = [starts, stops - 1, fit.frequency, swings.span, fit.explained, independent, evidence, frame_rates]
+        columns += [
+            fit.swing.max(1),
+            np.where((swings.counts > 0).sum(1) > 1, agreed, 0),
+            *_tip_lag(track, fit, independent),
+        ]
+        yield from map(_Piece, numbers, *(column.tolist() for column in columns))
+
+
+def _parts(track: WingTrack, spell: Spell) -> list[Spell]:
+    beats = (track.times[spell.stop - 1] - track.times[spell.start]) * spell.frequency
+    count = max(int(min(beats / _PIECE, (spell.stop - spell.start) / SHORTEST_WINDOW)), 1)
+    edges = [spell.start + (spell.stop - spell.start) * part // count for part in range(count + 1)]
+    return [Spell(start, stop, spell.frequency) for start, stop in pairwise(edges)]
+
+
+def _is_wide(track: WingTrack, pieces: list[_Piece]) -> bool:
+    """Whether the wings beat widely, and far more than the body's own points stray."""
+    swing, agreed = min(piece.swing for piece in pieces), min(piece.agreed for piece in pieces)
+    rows = np.arange(pieces[0].first, pieces[-1].last + 1)
+    least_agreed = np.interp(_beats_in(pieces), _AGREED_BEATS, _AGREED_SHARES)
+    is_plain = swing >= _WIDE_SWING and agreed >= least_agreed and len(rows) >= _FEWEST_WIDE_SAMPLES
+    if not (is_plain and _is_beyond_chance(pieces, _LEAST_WIDE_EVIDENCE, FEWEST_BEATS)):
+        return False
+    body = track.sways(spread_evenly(rows, _MOST_SAMPLES)[None])
+    strays = np.sqrt(body.motion[body.counts > 0] / body.counts[body.counts > 0])
+    return bool(median_of_known(strays) < _STEADY_BODY * swing)
+
+
+def _tip_lag(track: WingTrack, fit: Rhythm, independent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(B,) the phase by which the wingtips follow the inner wing, and its standard error.
+
+    It shows only where the stroke is seen from the side or the front: as one wide swing, with the tip nearly in step.
+    """
+    inner, tip = track.spars.T
+    lags = np.angle((fit.waves[:, inner] * fit.waves[:, tip].conj()).sum(-1))
+    share = np.minimum(fit.share[:, inner], fit.share[:, tip])
+    swing = np.linalg.norm(fit.waves[:, tip], axis=-1) / np.sqrt(2)  # without the overtone
+    is_clear = (share >= LEAST_EXPLAINED) & (np.abs(lags) < _MOST_LAG)
+    is_clear &= swing > np.maximum(_WIDE_SWING, _PURE_SWING * fit.swing[:, tip])
+    lags = np.where(is_clear, lags, np.nan)
+    variances = np.where(is_clear, (1 - share) / share.clip(LEAST_EXPLAINED), np.nan)
+    return mean_of_known(lags), np.sqrt(mean_of_known(variances) / independent.clip(1))
+
+
+def _bout(track: WingTrack, pieces: list[_Piece]) -> Bout:
+    frequency, span, explained, independent, frame_rates = np.array(
+        [(each.frequency, each.span, each.explained, each.independent, each.frame_rate) for each in pieces]
+    ).T
+    mean, frame_rate = float(frequency @ span / span.sum()), float(frame_rates @ span / span.sum())
     # The Cramer-Rao bound of each piece; or, where the pieces differ by more, their scatter.
-    variance = np.maximum(3 * (1 - explained) / (np.pi**2 * explained * independent * span**2), (frequency - mean) ** 2)
-    uncertainty = float(1.96 * np.sqrt(variance @ span**2) / span.sum())
-    if mean > FASTEST * frame_rate:
+    bound = 3 * (1 - explained) / (np.pi**2 * explained * independent * span**2)
+    uncertainty = float(1.96 * np.sqrt(np.maximum(bound, (frequency - mean) ** 2) @ span**2) / span.sum())
+    note = TOO_FAST if mean > FASTEST * frame_rate else _doubt_of_aliasing(pieces, frame_rate - mean)
+    times = track.times[pieces[0].first : pieces[-1].last + 1]
+    steps, duration = np.diff(times), times[-1] - times[0]
+    hidden = steps[steps > max(_HIDING_GAP / mean, 1.5 / frame_rate)] - 1 / frame_rate
+    if note in (TOO_FAST, BACKWARDS):
         mean = uncertainty = np.nan
-    start, end = float(times[0]), float(times[-1])
-    coverage = min((len(times) - 1) / frame_rate / (end - start), 1.0)
-    note = TOO_FAST if np.isnan(mean) else ""
     return Bout(
-        start, end, mean, uncertainty, float(explained.mean()), frame_rate, mean * (end - start), coverage, note
+        start=float(times[0]),
+        end=float(times[-1]),
+        frequency=mean,
+        uncertainty=uncertainty,
+        explained=float(explained.mean()),
+        frame_rate=frame_rate,
+        beats=float(mean * (duration - hidden.sum())),
+        coverage=float(min(len(steps) / frame_rate / duration, 1)),
+        note=note,
     )
+
+
+def _doubt_of_aliasing(pieces: list[_Piece], alias_hz: float) -> str:
+    """A wing bends as it beats, so its tip follows the inner wing. At the alias, the film shows the tip leading."""
+    if alias_hz > _FASTEST_BIRD_HZ:
+        return ""
+    if shown := [piece for piece in pieces if not np.isnan(piece.lag)]:
+        lag = fmean(piece.lag for piece in shown)
+        error = hypot(*(piece.lag_error for piece in shown)) / len(shown)
+        if abs(lag) > max(_LEAST_LAG, _CLEAR_LAG * error):
+            return BACKWARDS if lag < 0 else ""
+    return MAY_BE_ALIASED
