@@ -49,13 +49,17 @@ class _Guess(NamedTuple):
     swing: float
 
 
-def find_spells(track: WingTrack) -> Iterator[Spell]:
-    """Stretches of one rhythm in which the wings neither rest nor vanish for much over a beat."""
-    times, guesses = track.times, _guess_frequencies(track)
+def find_spells(track: WingTrack, brief_too: bool) -> Iterator[Spell]:
+    """Stretches of one rhythm in which the wings neither rest nor vanish for much over a beat.
+
+    Those under three beats are looked for only with `brief_too`, or where they are the whole track.
+    """
+    times, guesses = track.times, _guess_frequencies(track, brief_too)
     rhythmic = np.flatnonzero(np.isfinite(guesses))
     if len(rhythmic) < FEWEST_SAMPLES:
         return
-    shortest_break = LONGEST_GAP_FRAMES * np.median(np.diff(times))
+    interval = np.median(np.diff(times))
+    shortest_break = LONGEST_GAP_FRAMES * interval
     rates = median_filter(guesses[rhythmic], 2 * SHORTEST_WINDOW + 1, mode="reflect")
     breaks = np.diff(times[rhythmic]) > np.maximum(LONGEST_GAP_BEATS / rates[1:], shortest_break)
     breaks |= np.abs(np.diff(np.log(rates))) > _CHANGE_OF_PACE
@@ -66,9 +70,10 @@ def find_spells(track: WingTrack) -> Iterator[Spell]:
         strokes = _stroke_sizes(when, track.wings[start:stop], pace, max(1 / rate, shortest_break))
         strokes /= track.extent[start:stop]
         moving = np.flatnonzero(strokes > _RESTING * _usual(strokes))
-        pauses = np.diff(when[moving])
-        rests = (np.diff(moving) > 1) & (pauses > max(_LONGEST_REST_BEATS / rate, shortest_break))
-        for first, last in _runs(rests | (pauses > max(LONGEST_GAP_BEATS / rate, shortest_break))):
+        rests = (np.diff(moving) - 1) * interval
+        is_break = rests > max(_LONGEST_REST_BEATS / rate, shortest_break)
+        is_break |= np.diff(when[moving]) - rests > max(LONGEST_GAP_BEATS / rate, shortest_break)
+        for first, last in _runs(is_break):
             spell = Spell(start + moving[first], start + moving[last] + 1, float(pace[moving[[first, last]]].mean()))
             if (spell := _trimmed(track, spell)).stop - spell.start >= FEWEST_SAMPLES:
                 yield spell
@@ -82,10 +87,12 @@ def _trimmed(track: WingTrack, spell: Spell) -> Spell:
     steps = median_of_known(np.hypot(steps[..., 0], steps[..., 1]))
     is_still = steps < _STILL_STEP * _usual(np.nan_to_num(steps))
     first, last = np.flatnonzero(~is_still)[[0, -1]]
-    before, after = first, len(steps) - 1 - last  # still steps; each lies midway between its two frames
-    return Spell(
-        spell.start + before + min(before, lag // 2), spell.stop - after - min(after, lag // 2), spell.frequency
+    # A step lies midway between its two frames. Where the track ends, a wing may merely have been turning about.
+    before, after = (
+        still + lag // 2 if still >= (lag if is_track_end else 1) else 0
+        for still, is_track_end in ((first, spell.start == 0), (len(steps) - 1 - last, spell.stop == len(track.times)))
     )
+    return Spell(spell.start + before, spell.stop - after, spell.frequency)
 
 
 def _runs(breaks: np.ndarray) -> list[tuple[int, int]]:
@@ -116,7 +123,7 @@ def _stroke_sizes(times: np.ndarray, wings: np.ndarray, pace: np.ndarray, durati
     return np.sqrt(power)
 
 
-def _guess_frequencies(track: WingTrack) -> np.ndarray:
+def _guess_frequencies(track: WingTrack, brief_too: bool) -> np.ndarray:
     """(T,) a rough frequency wherever some window shows a rhythm. Short windows go first, and keep their frames."""
     count = len(track.times)
     guesses, brief = np.full(count, np.nan), []
@@ -131,7 +138,7 @@ def _guess_frequencies(track: WingTrack) -> np.ndarray:
             for window in _guess(track, starts[batch : batch + BATCH, None] + offsets)
         ]
         # Two ripples may be a detail of one slow beat, so they count only where nothing else is found.
-        brief += [window for window in found if window.beats < _SURE_BEATS]
+        brief += [window for window in found if window.beats < _SURE_BEATS and (brief_too or length == count)]
         _claim(guesses, sorted((each for each in found if each.beats >= _SURE_BEATS), key=attrgetter("explained")))
     _claim(guesses, sorted(brief, key=lambda window: window.swing * (window.last - window.first)))
     return guesses

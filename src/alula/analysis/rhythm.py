@@ -108,7 +108,7 @@ class Swings:
         )
 
     def _fit(self, frequency: np.ndarray, harmonics: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(B, P, 2, M) coefficients, the (B, P) sum of squares that they explain, and the (B, M, L) cosines and sines."""
+        """(B, P, 2, M) coefficients, the (B, P) sum of squares that they explain, and the (B, M, L) waves."""
         rates = (2 * np.pi * frequency[:, None] * np.arange(1, harmonics + 1)).astype(np.float32)
         phase = rates[..., None] * self.times[:, None]
         waves = np.concatenate([np.cos(phase), np.sin(phase)], 1)

@@ -25,6 +25,7 @@ class WingTrack:
     """The T frames in which a wing was seen, with the body's travel taken out. Lengths are pixels."""
 
     times: np.ndarray  # (T,)
+    interval: float  # seconds from frame to frame, whether or not a wing was seen
     wings: np.ndarray  # (T, W, 2) the middles of the left/right pairs, then the wings' own points
     pairs: int
     body: np.ndarray  # (T, B, 2) a few of its points
@@ -57,10 +58,11 @@ class WingTrack:
 
     def frame_rates(self, rows: np.ndarray) -> np.ndarray:
         """(B,) of the windows, without their gaps."""
-        steps = np.diff(self.times[rows])
-        steps[steps == 0] = np.nan
-        steps[steps >= 1.6 * median_of_known(steps)[:, None]] = np.nan
-        return np.asarray(1 / mean_of_known(steps))  # a mean, since containers round their times
+        return 1 / _intervals(self.times[rows])
+
+    def coverage(self, first: int, last: int) -> float:
+        """The share of the frames between two rows in which a wing was seen."""
+        return float(min((last - first) * self.interval / (self.times[last] - self.times[first]), 1))
 
     def turns(self, rows: np.ndarray, rhythm: Rhythm) -> np.ndarray:
         """(B,) whether the whole bird rocks or circles at this frequency, and merely carries its wings along."""
@@ -114,7 +116,16 @@ def wing_track(
         blocks.append((np.hstack([middles, points[:, is_wing]]), points[:, body], np.full(len(kept), extent, "f4")))
     wings, bodies, extents = map(np.concatenate, zip(*blocks, strict=True))
     spars = len(pairs) + np.searchsorted(np.flatnonzero(is_wing), _spars(pairs, reach))
-    return WingTrack(times[shown], wings, len(pairs), bodies, extents, float(np.nan_to_num(leverage)), spars)
+    interval, leverage = float(_intervals(times)), float(np.nan_to_num(leverage))
+    return WingTrack(times[shown], interval, wings, len(pairs), bodies, extents, leverage, spars)
+
+
+def _intervals(times: np.ndarray) -> np.ndarray:
+    """The usual step along the last axis, without gaps and repeats. It is a mean, as containers round their times."""
+    steps = np.diff(times)
+    steps[steps == 0] = np.nan
+    steps[steps >= 1.6 * median_of_known(steps)[..., None]] = np.nan
+    return mean_of_known(steps)
 
 
 def _spars(pairs: np.ndarray, reach: np.ndarray) -> np.ndarray:

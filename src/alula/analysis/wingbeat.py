@@ -37,7 +37,7 @@ _LEAST_EVIDENCE = 13.0  # minus the logarithm of the chance that noise fits one 
 # A wide stroke about a steady body is seldom noise, so it needs less evidence, and may be briefer.
 _WIDE_SWING, _STEADY_BODY = 0.1, 0.4  # of the bird's extent; of that swing
 _LEAST_WIDE_EVIDENCE, _FEWEST_NARROW_BEATS = 4.0, 2.0
-_FEWEST_WIDE_SAMPLES = 16
+_FEWEST_WIDE_SAMPLES, _LEAST_WIDE_COVERAGE = 16, 0.75
 _AGREED_BEATS, _AGREED_SHARES = (3, 6), (0.8, 0.5)  # the fewer its beats, the better most wing points must show it
 _HIDING_GAP = 0.5  # beats; a longer gap may hide a whole stroke
 _LEAST_LAG, _MOST_LAG, _CLEAR_LAG = 0.05, 0.6, 3.0  # radians; radians; standard errors
@@ -115,7 +115,7 @@ def wingbeats(
     track = wing_track(times, keypoints, load_skeleton(skeleton), confidence)
     if track is None:
         return []
-    runs = _rhythmic_runs(track)
+    runs = _rhythmic_runs(track, brief_too=False)
     bouts = [
         _bout(track, pieces) for pieces in runs if _is_beyond_chance(pieces, _LEAST_EVIDENCE, _FEWEST_NARROW_BEATS)
     ]
@@ -140,8 +140,7 @@ def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skele
     track = wing_track(times, keypoints, load_skeleton(skeleton))
     if track is None:
         return np.empty((0, 2))
-    interval, steps = np.median(np.diff(times)), np.diff(track.times)
-    samples = _samples_in(_JUDGED_S, times)
+    interval, steps, samples = track.interval, np.diff(track.times), _judged_samples(track)
     is_gap = steps > LONGEST_GAP_FRAMES * interval
     coverage = interval / uniform_filter1d(np.where(is_gap, interval, steps), samples)
     is_judged = ~is_gap & (coverage >= _LEAST_COVERAGE) & (track.restlessness(samples)[1:] < _WIDE_SWING)
@@ -151,16 +150,16 @@ def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skele
     return np.asarray(track.times[edges[edges[:, 1] - edges[:, 0] >= FEWEST_SAMPLES - 1]])
 
 
-def _samples_in(seconds: float, times: np.ndarray) -> int:
-    return max(round(seconds / np.median(np.diff(times))), FEWEST_SAMPLES)
+def _judged_samples(track: WingTrack) -> int:
+    return max(round(_JUDGED_S / track.interval), FEWEST_SAMPLES)
 
 
 def _wide_strokes(track: WingTrack, found: list[Bout]) -> list[Bout]:
-    """Bouts too brief or too poorly tracked for the usual test, where the wings go widely up and down.
+    """Bouts too brief or too rough for the usual test, where the wings go widely up and down.
 
     A model that confuses left with right, or head with tail, throws its points sideways, so only their heights count.
     """
-    samples = _samples_in(_JUDGED_S, track.times)
+    samples = _judged_samples(track)
     is_open = maximum_filter1d(track.heights(slice(None)).restlessness(samples) > _WIDE_SWING, samples)
     taken = np.zeros(len(is_open), bool)
     for bout in found:
@@ -170,14 +169,15 @@ def _wide_strokes(track: WingTrack, found: list[Bout]) -> list[Bout]:
     rest = track.heights(rows)
     return [
         _bout(rest, pieces)
-        for pieces in _rhythmic_runs(rest)
+        for pieces in _rhythmic_runs(rest, brief_too=True)
         if _is_wide(rest, pieces) and not taken[rows[pieces[0].first] : rows[pieces[-1].last]].any()
     ]
 
 
-def _rhythmic_runs(track: WingTrack) -> Iterator[list[_Piece]]:
+def _rhythmic_runs(track: WingTrack, brief_too: bool) -> Iterator[list[_Piece]]:
     """The pieces of each spell. One without the rhythm parts it."""
-    runs = groupby(_fit_pieces(track), lambda piece: piece.spell if piece.explained >= LEAST_EXPLAINED else None)
+    fitted = _fit_pieces(track, find_spells(track, brief_too))
+    runs = groupby(fitted, lambda piece: piece.spell if piece.explained >= LEAST_EXPLAINED else None)
     return (list(pieces) for spell, pieces in runs if spell is not None)
 
 
@@ -189,12 +189,12 @@ def _beats_in(pieces: list[_Piece]) -> float:
     return sum(piece.frequency * piece.span for piece in pieces)
 
 
-def _fit_pieces(track: WingTrack) -> Iterator[_Piece]:
+def _fit_pieces(track: WingTrack, spells: Iterator[Spell]) -> Iterator[_Piece]:
     """Fit a sinusoid to each few beats, so that a changing pace still gives its mean."""
-    parts = ((number, part) for number, spell in enumerate(find_spells(track)) for part in _parts(track, spell))
+    parts = ((number, part) for number, spell in enumerate(spells) for part in _parts(track, spell))
     while batch := list(islice(parts, BATCH)):
-        numbers, spells = zip(*batch, strict=True)
-        starts, stops, guesses = map(np.array, zip(*spells, strict=True))
+        numbers, bounds = zip(*batch, strict=True)
+        starts, stops, guesses = map(np.array, zip(*bounds, strict=True))
         strides = -((starts - stops) // _MOST_SAMPLES)
         offsets, lasts = np.arange(min((stops - starts).max(), _MOST_SAMPLES)), stops[:, None] - 1
         frame_rates = track.frame_rates(np.minimum(starts[:, None] + offsets, lasts))
@@ -233,6 +233,7 @@ def _is_wide(track: WingTrack, pieces: list[_Piece]) -> bool:
     rows = np.arange(pieces[0].first, pieces[-1].last + 1)
     least_agreed = np.interp(_beats_in(pieces), _AGREED_BEATS, _AGREED_SHARES)
     is_plain = swing >= _WIDE_SWING and agreed >= least_agreed and len(rows) >= _FEWEST_WIDE_SAMPLES
+    is_plain &= track.coverage(rows[0], rows[-1]) >= _LEAST_WIDE_COVERAGE
     if not (is_plain and _is_beyond_chance(pieces, _LEAST_WIDE_EVIDENCE, FEWEST_BEATS)):
         return False
     body = track.sways(spread_evenly(rows, _MOST_SAMPLES)[None])
@@ -278,7 +279,7 @@ def _bout(track: WingTrack, pieces: list[_Piece]) -> Bout:
         explained=float(explained.mean()),
         frame_rate=frame_rate,
         beats=float(mean * (duration - hidden.sum())),
-        coverage=float(min(len(steps) / frame_rate / duration, 1)),
+        coverage=track.coverage(pieces[0].first, pieces[-1].last),
         note=note,
     )
 
