@@ -115,6 +115,7 @@ def test_only_bouts_and_wings_seen_at_rest_are_judged(gull):
     middles = {1.5: True, 4.2: True, 6.0: False, 8.0: True, 10.5: False}
     assert {time: ((spans[:, 0] < time) & (time < spans[:, 1])).any() for time in middles} == middles
     assert not len(judged_spans(times[150:210], points[150:210], BIRD, []))
+    assert not len(judged_spans(times[210:], points[210:], BIRD, []))
 
 
 def test_a_changing_pace_gives_its_mean(gull):
@@ -144,6 +145,13 @@ def test_rocking_circling_and_camera_shake_are_no_wingbeat(gull):
     circling = gull(still, turn=np.array([view(2 * np.pi * time, -0.5) for time in TIMES]))
     for xyz in (rocking, circling, gull(still) + 40 * wave[:, None, None]):
         assert wingbeats(TIMES, film(xyz), BIRD) == []
+
+
+def test_a_pose_that_hops_between_two_birds_is_no_wingbeat(gull):
+    times = TIMES[:75]
+    first, second = gull(0 * times), gull(0 * times, turn=view(2.5, -0.2))
+    hops = np.sin(2 * np.pi * 1.1 * times)[:, None, None] > 0
+    assert wingbeats(times, film(np.where(hops, first, second)), BIRD) == []
 
 
 def test_too_little_to_go_on(gull):

@@ -12,7 +12,7 @@ from alula.analysis.rhythm import FEWEST_SAMPLES, Rhythm, Swings
 from alula.analysis.wing_track import SMALLEST_SWING, WingTrack
 from alula.core.statistics import median_of_known
 
-FEWEST_BEATS = 1.5
+FEWEST_BEATS, SURE_BEATS = 1.5, 3.0
 LEAST_EXPLAINED = 0.4
 SHORTEST_WINDOW = 24  # samples
 BATCH = 256  # windows that are fitted at once
@@ -23,7 +23,6 @@ LONGEST_GAP_BEATS, LONGEST_GAP_FRAMES = 1.25, 7.5
 _WINDOWS = SHORTEST_WINDOW << np.arange(7)  # each looks for slower beats than the one before
 _MOST_SAMPLES = 48  # that are read of a window
 _STEPS, _MOST_BEATS = 48, 20  # frequencies that are tried, and the most beats that they make in a window
-_SURE_BEATS = 3
 _CLEAR = 7.0  # minus the logarithm of the chance that noise fits as well, for taking a peak to be an overtone
 _RESTING, _STILL_STEP = 0.4, 0.3  # of the usual stroke, and of the usual step
 _LONGEST_REST_BEATS = 0.5  # a stroke is judged over a beat, so this is a pause of over one
@@ -138,8 +137,8 @@ def _guess_frequencies(track: WingTrack, brief_too: bool) -> np.ndarray:
             for window in _guess(track, starts[batch : batch + BATCH, None] + offsets)
         ]
         # Two ripples may be a detail of one slow beat, so they count only where nothing else is found.
-        brief += [window for window in found if window.beats < _SURE_BEATS and (brief_too or length == count)]
-        _claim(guesses, sorted((each for each in found if each.beats >= _SURE_BEATS), key=attrgetter("explained")))
+        brief += [window for window in found if window.beats < SURE_BEATS and (brief_too or length == count)]
+        _claim(guesses, sorted((each for each in found if each.beats >= SURE_BEATS), key=attrgetter("explained")))
     _claim(guesses, sorted(brief, key=lambda window: window.swing * (window.last - window.first)))
     return guesses
 

@@ -16,6 +16,7 @@ from alula.analysis.beat_search import (
     LEAST_EXPLAINED,
     LONGEST_GAP_FRAMES,
     SHORTEST_WINDOW,
+    SURE_BEATS,
     Spell,
     find_spells,
 )
@@ -44,6 +45,7 @@ _LEAST_LAG, _MOST_LAG, _CLEAR_LAG = 0.05, 0.6, 3.0  # radians; radians; standard
 _PURE_SWING = 0.9  # of a point's swing, the part that is no overtone
 _FASTEST_BIRD_HZ = 30.0  # hummingbirds aside
 _JUDGED_S, _LEAST_COVERAGE = 0.5, 0.6
+_MOST_UNEXPLAINED = 0.25  # of the frames, with wide strokes; past it, finding no bout does not mean that there was none
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,7 @@ def wingbeats(
     track = wing_track(times, keypoints, load_skeleton(skeleton), confidence)
     if track is None:
         return []
-    runs = _rhythmic_runs(track, brief_too=False)
-    bouts = [
-        _bout(track, pieces) for pieces in runs if _is_beyond_chance(pieces, _LEAST_EVIDENCE, _FEWEST_NARROW_BEATS)
-    ]
+    bouts = [_bout(track, pieces) for pieces in _rhythmic_runs(track, brief_too=False) if _is_clear(track, pieces)]
     return sorted(bouts + _wide_strokes(track, bouts), key=lambda bout: bout.start)
 
 
@@ -126,7 +125,8 @@ def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skele
     """The spans of a track in which flapping could be told from its absence.
 
     Those are the bouts, and the times at which a wing is seen in most frames and keeps nearly still. The rest counts
-    neither as flapping nor as not flapping. Without any span, `flapping_seconds` is empty.
+    neither as flapping nor as not flapping. Without any span, `flapping_seconds` is empty. So it is where there is no
+    bout although the wings often go widely up and down.
 
     Args:
         times: (T,) increasing seconds.
@@ -141,6 +141,8 @@ def judged_spans(times: np.ndarray, keypoints: np.ndarray, skeleton: str | Skele
     if track is None:
         return np.empty((0, 2))
     interval, steps, samples = track.interval, np.diff(track.times), _judged_samples(track)
+    if not bouts and _goes_widely(track).mean() > _MOST_UNEXPLAINED:
+        return np.empty((0, 2))
     is_gap = steps > LONGEST_GAP_FRAMES * interval
     coverage = interval / uniform_filter1d(np.where(is_gap, interval, steps), samples)
     is_judged = ~is_gap & (coverage >= _LEAST_COVERAGE) & (track.restlessness(samples)[1:] < _WIDE_SWING)
@@ -154,13 +156,17 @@ def _judged_samples(track: WingTrack) -> int:
     return max(round(_JUDGED_S / track.interval), FEWEST_SAMPLES)
 
 
+def _goes_widely(track: WingTrack) -> np.ndarray:
+    """(T,) whether a wing goes widely up and down at about that time."""
+    return track.heights(slice(None)).restlessness(_judged_samples(track)) > _WIDE_SWING
+
+
 def _wide_strokes(track: WingTrack, found: list[Bout]) -> list[Bout]:
     """Bouts too brief or too rough for the usual test, where the wings go widely up and down.
 
     A model that confuses left with right, or head with tail, throws its points sideways, so only their heights count.
     """
-    samples = _judged_samples(track)
-    is_open = maximum_filter1d(track.heights(slice(None)).restlessness(samples) > _WIDE_SWING, samples)
+    is_open = maximum_filter1d(_goes_widely(track), _judged_samples(track))
     taken = np.zeros(len(is_open), bool)
     for bout in found:
         taken[np.searchsorted(track.times, bout.start) : np.searchsorted(track.times, bout.end, "right")] = True
@@ -230,15 +236,26 @@ def _parts(track: WingTrack, spell: Spell) -> list[Spell]:
 def _is_wide(track: WingTrack, pieces: list[_Piece]) -> bool:
     """Whether the wings beat widely, and far more than the body's own points stray."""
     swing, agreed = min(piece.swing for piece in pieces), min(piece.agreed for piece in pieces)
-    rows = np.arange(pieces[0].first, pieces[-1].last + 1)
+    first, last = pieces[0].first, pieces[-1].last
     least_agreed = np.interp(_beats_in(pieces), _AGREED_BEATS, _AGREED_SHARES)
-    is_plain = swing >= _WIDE_SWING and agreed >= least_agreed and len(rows) >= _FEWEST_WIDE_SAMPLES
-    is_plain &= track.coverage(rows[0], rows[-1]) >= _LEAST_WIDE_COVERAGE
+    is_plain = swing >= _WIDE_SWING and agreed >= least_agreed and last + 1 - first >= _FEWEST_WIDE_SAMPLES
+    is_plain &= track.coverage(first, last) >= _LEAST_WIDE_COVERAGE
     if not (is_plain and _is_beyond_chance(pieces, _LEAST_WIDE_EVIDENCE, FEWEST_BEATS)):
         return False
-    body = track.sways(spread_evenly(rows, _MOST_SAMPLES)[None])
-    strays = np.sqrt(body.motion[body.counts > 0] / body.counts[body.counts > 0])
-    return bool(median_of_known(strays) < _STEADY_BODY * swing)
+    return _body_strays(track, pieces) < _STEADY_BODY * swing
+
+
+def _is_clear(track: WingTrack, pieces: list[_Piece]) -> bool:
+    """Whether the rhythm is no chance. A pose that hops between the birds of a huddle can mimic a beat or two."""
+    if not _is_beyond_chance(pieces, _LEAST_EVIDENCE, _FEWEST_NARROW_BEATS):
+        return False
+    return _beats_in(pieces) >= SURE_BEATS or not _body_strays(track, pieces) > _WIDE_SWING
+
+
+def _body_strays(track: WingTrack, pieces: list[_Piece]) -> float:
+    """How far the body's own points move against each other, in units of the bird's extent. NaN without any."""
+    body = track.sways(spread_evenly(np.arange(pieces[0].first, pieces[-1].last + 1), _MOST_SAMPLES)[None])
+    return float(median_of_known(np.sqrt(body.motion[body.counts > 0] / body.counts[body.counts > 0])))
 
 
 def _tip_lag(track: WingTrack, fit: Rhythm, independent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
