@@ -10,6 +10,7 @@ from .app.server import run_app as run_app
 from .app.study import Study as Study
 from .core.board import Board as Board
 from .core.camera import Camera as Camera
+from .core.camera_motion import CameraMotion as CameraMotion
 from .core.errors import AlulaError as AlulaError
 from .core.labels import ImageRef as ImageRef
 from .core.labels import Labels as Labels

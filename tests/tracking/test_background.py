@@ -119,3 +119,20 @@ def test_a_cut_begins_a_shot_and_the_first_view_is_known_again():
 def test_tiny_frames_and_a_change_of_size(shape):
     images = np.random.default_rng(0).integers(0, 255, (4, *shape, 3), np.uint8)
     assert not measure([*images, shoot(view()), *images]).is_known([4, 5]).any()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_mix_of_cuts_darkness_and_moves_gives_true_shots(seed):
+    rng, scenes = np.random.default_rng(seed), [GROUND, GROUND[::-1].copy(), 0 * GROUND]
+    lengths = rng.choice([1, 2, 6, 20], 8)
+    shown, speeds = (np.repeat(rng.choice(choices, 8), lengths) for choices in (3, [0, 0, 2]))
+    views, frames = [view(x) for x in np.cumsum(speeds)], np.arange(lengths.sum())
+    motion = measure(shoot(each, scenes[scene]) for each, scene in zip(views, shown, strict=True))
+    assert (np.diff(motion.frames) > 0).all()
+    places = motion.to_scene(frames, np.array([transformed(each, np.array([420.0, 200.0])) for each in views]))
+    for shot in set(motion.shot(frames)):
+        lit = (
+            (motion.shot(frames) == shot) & (shown < 2) & np.repeat(lengths > 6, lengths)
+        )  # a glimpse may be a passer-by
+        if lit.any() and not motion.is_fixed:
+            assert len(set(shown[lit])) == 1 and np.ptp(places[lit], axis=0).max() < 2
