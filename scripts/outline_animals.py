@@ -18,17 +18,16 @@ from transformers import Sam2Config, Sam2Model
 
 from alula.core.boxes import box_iou, box_sizes, boxes_around, shared_areas
 from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_crop, to_image
+from alula.detection.detector import HubDetector
 from alula.formats.assemble import corner_boxes
 from alula.media.images import read_image
 from alula.nn.graph import Normalise
-from alula.runtime.hub import fetch
-from alula.runtime.pytorch.hub_detector import load_detector
 from alula.training.loop import has_bf16
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-WHOLE_PHOTO = Preprocessing(width=576, height=576, padding=1.0)
 AROUND_ANIMAL = Preprocessing(width=512, height=512, padding=1.3)  # half of SAM's own size, for a quarter of the time
 SURE, POSSIBLE = 0.93, 0.5  # DETR's scores
+ENLARGED = 1.15  # times, for a photo without labels
 SAME_ANIMAL = 0.45  # IoU
 SMALLEST = 24  # pixels
 LEAST_QUALITY, LEAST_IOU, LEAST_POINTS_INSIDE = 0.7, 0.65, 0.7  # for an outline to be kept
@@ -44,7 +43,7 @@ def crops(paths: list[Path], transforms: np.ndarray, spec: Preprocessing) -> Dat
 
 
 def normalised(batch: torch.Tensor) -> torch.Tensor:
-    return Normalise(WHOLE_PHOTO.mean, WHOLE_PHOTO.std).to(DEVICE)(batch.to(DEVICE).permute(0, 3, 1, 2))
+    return Normalise(AROUND_ANIMAL.mean, AROUND_ANIMAL.std).to(DEVICE)(batch.to(DEVICE).permute(0, 3, 1, 2))
 
 
 def coco_box(box: np.ndarray) -> list[float]:
@@ -52,31 +51,27 @@ def coco_box(box: np.ndarray) -> list[float]:
 
 
 def detect(data: dict, folder: Path, name: str, category: str) -> None:
-    detr = load_detector(fetch(name, "or give its folder as --detr")).to(DEVICE)
-    label = next(int(number) for number, each in detr.config.id2label.items() if each == category)
-    frames = np.array([[0, 0, image["width"], image["height"]] for image in data["images"]], float)
-    transforms = crop_transforms(frames - 0.5, WHOLE_PHOTO)
-    scores, shares = [], []
-    for batch in crops([folder / image["file_name"] for image in data["images"]], transforms, WHOLE_PHOTO):
-        outputs = detr(normalised(batch))
-        scores += list(outputs.logits.float().softmax(-1)[..., label].cpu().numpy())
-        shares += list(outputs.pred_boxes.float().cpu().numpy())
-
-    labelled, kept = defaultdict(list), []
+    detr, labelled, kept = HubDetector(name, category), defaultdict(list), []
     for animal in data["annotations"]:
         labelled[animal["image_id"]].append(animal["bbox"])
-    for image, frame, transform, score, share in zip(data["images"], frames, transforms, scores, shares, strict=True):
-        corners = np.stack([share[:, :2] - share[:, 2:] / 2, share[:, :2] + share[:, 2:] / 2], 1) * WHOLE_PHOTO.width
-        boxes = to_image(corners - 0.5, transform[None]).clip(0, frame[2:] - 1).reshape(-1, 4)
+    for image in data["images"]:
         known, is_unlabelled = corner_boxes(labelled[image["id"]]), image.pop("unlabelled", False)
-        if is_unlabelled and score.max() < SURE:
+        if not (is_unlabelled or len(known)):
+            kept.append(image)
+            continue
+        photo = read_image(folder / image["file_name"])
+        side = np.sqrt(photo.shape[0] * photo.shape[1]) * (ENLARGED if is_unlabelled else 1)
+        found = detr.detect(photo, round(side), POSSIBLE)
+        found = found.select(found.score >= POSSIBLE)
+        if is_unlabelled and found.score.max(initial=0) < SURE:
             continue
         kept.append(image)
-        for row in np.argsort(-score)[: (score >= POSSIBLE).sum()]:
-            if not (box_iou(boxes[row][None], known) > SAME_ANIMAL).any():
-                is_animal = is_unlabelled and score[row] >= SURE and not is_part_or_group(boxes[row], known)
-                known = np.vstack([known, boxes[row]])
-                animal = {"image_id": image["id"], "category_id": 1, "bbox": coco_box(boxes[row])}
+        for row in np.argsort(-found.score):
+            box = found.boxes[row].clip(0)
+            if not (box_iou(box[None], known) > SAME_ANIMAL).any():
+                is_animal = is_unlabelled and found.score[row] >= SURE and not is_part_or_group(box, known)
+                known = np.vstack([known, box])
+                animal = {"image_id": image["id"], "category_id": 1, "bbox": coco_box(box)}
                 data["annotations"].append(animal | {"iscrowd": int(not is_animal)})
     data["images"] = kept
 
@@ -137,6 +132,7 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="a file in the same folder")
     parser.add_argument("--detect", metavar="CLASS", help="bird or person, for instance")
     parser.add_argument("--around-joints", action="store_true", help="the boxes enclose only joints: replace them")
+    parser.add_argument("--no-outlines", action="store_true", help="only detect")
     parser.add_argument("--sam", default="facebook/sam2.1-hiera-tiny")
     parser.add_argument("--detr", default="facebook/detr-resnet-50")
     args = parser.parse_args()
@@ -144,7 +140,8 @@ def main() -> None:
     with torch.no_grad(), torch.autocast(DEVICE, enabled=has_bf16(torch.device(DEVICE))):
         if args.detect:
             detect(data, args.labels.parent, args.detr, args.detect)
-        outline(data, args.labels.parent, args.sam, args.around_joints)
+        if not args.no_outlines:
+            outline(data, args.labels.parent, args.sam, args.around_joints)
     for number, animal in enumerate(data["annotations"], 1):
         animal["id"] = number
     args.out.write_text(json.dumps(data, separators=(",", ":")), encoding="utf-8")

@@ -7,33 +7,35 @@ from torch.nn import functional as F
 from alula.core.crops import Preprocessing
 from alula.nn.graph import Normalise
 from alula.nn.layers import conv_bn, enlarge
-from alula.nn.resnet import ResNet
+from alula.nn.mobilenet import MobileNet
 
 STRIDES = (8, 16, 32)
-_WIDTH = 96
+PRETRAINED = "timm/mobilenetv3_large_100.ra_in1k"
+_WIDTH, _POOLED_WIDTH = 64, 96
 _USUAL_SIZE = 4  # cells across an animal
 
 
 class SceneDetector(nn.Module):
-    """ResNet-18 with a feature pyramid. Each cell of each level proposes a box.
+    """MobileNetV3 with a feature pyramid. Each cell of each level proposes a box.
 
     Images in, (N, cells, 5) out: the log-odds of an animal, and its box's centre x, y, width and height in pixels.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.backbone = ResNet(18)
-        self.narrow = conv_bn(512, 192, activation=nn.ReLU)
-        self.laterals = nn.ModuleList(conv_bn(width, _WIDTH, activation=nn.ReLU) for width in (128, 256, 4 * 192))
+        self.backbone = MobileNet()
+        *finer, coarsest = self.backbone.widths
+        self.narrow = conv_bn(coarsest, _POOLED_WIDTH, activation=nn.ReLU)
+        self.laterals = nn.ModuleList(conv_bn(each, _WIDTH, activation=nn.ReLU) for each in (*finer, 4 * _POOLED_WIDTH))
         self.merges = nn.ModuleList(_conv() for _ in STRIDES)
         self.downs = nn.ModuleList(_conv(stride=2) for _ in STRIDES[1:])
-        self.towers = nn.ModuleList(nn.Sequential(_conv(), _conv()) for _ in STRIDES)
+        self.towers = nn.ModuleList(nn.Sequential(*(_conv() for _ in range(depth))) for depth in (1, 2, 2))
         self.head = nn.Conv2d(_WIDTH, 5, 1)
         nn.init.normal_(self.head.weight, std=0.01)
         self.head.bias = nn.Parameter(torch.tensor([-5.0, 0, 0, 0, 0]))
 
     def forward(self, images: Tensor) -> Tensor:
-        _, eighth, sixteenth, coarsest = self.backbone(images)
+        eighth, sixteenth, coarsest = self.backbone(images)
         pooled = [self.narrow(coarsest)]
         for _ in range(3):  # so that a cell sees the whole of a large animal
             pooled.append(F.max_pool2d(pooled[-1], 5, 1, 2))

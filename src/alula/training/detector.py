@@ -21,8 +21,7 @@ from alula.core.ownership import staged
 from alula.drawing.plots import plot_curves
 from alula.media.images import resize
 from alula.media.sources import load_images
-from alula.nn.architectures import ARCHITECTURES
-from alula.nn.detector import STRIDES, SceneDetector, SceneDetectorGraph
+from alula.nn.detector import PRETRAINED, STRIDES, SceneDetector, SceneDetectorGraph
 from alula.nn.int8 import measure_ranges
 from alula.runtime.card import DETECTOR_CARD, WEIGHTS, DetectorCard, read_detector_card, write_card
 from alula.runtime.devices import choose_device, describe_device
@@ -118,7 +117,7 @@ def _begin(plan: Recipe, files: list[str]) -> tuple[SceneDetector, DetectorCard]
             raise AlulaError(f"{plan.start}: is neither a folder with a {DETECTOR_CARD} nor a bundled detector")
         load_weights(net, folder / WEIGHTS)
         start = read_detector_card(folder)
-    elif source := ARCHITECTURES["resnet-18"].pretrained if plan.pretrained == "auto" else plan.pretrained:
+    elif source := PRETRAINED if plan.pretrained == "auto" else plan.pretrained:
         load_backbone(net.backbone, source)
     card = DetectorCard(**plan.notes.model_dump(), recipe=shared_recipe(plan))
     card.data, card.licence = card.data or [*files, *start.data], card.licence or start.licence
