@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -261,6 +261,9 @@ class Poses:
         from alula.core.dataframes import to_xarray
 
         return to_xarray(self.of_one_source(source))
+
+
+AnyPoses = TypeVar("AnyPoses", bound=Poses)
 
 
 class FramePoses(NamedTuple):

@@ -2,16 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
-from alula.core.poses import Poses, State, Visibility, times_or_assumed
+from alula.core.poses import AnyPoses, Poses, State, Visibility, times_or_assumed
 from alula.lifting.arrays import seen_only
 from alula.lifting.methods import lift
 from alula.lifting.partial import unsupported_keypoints
-
-AnyPoses = TypeVar("AnyPoses", bound=Poses)
 
 _TRUST = {Visibility.UNLABELLED: np.nan, Visibility.OCCLUDED: 0.7, Visibility.VISIBLE: 1.0, Visibility.HIDDEN: 0.0}
 _FILLED_TRUST = 0.5

@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
-from itertools import islice, takewhile
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -18,7 +17,6 @@ from alula.core.poses import ASSUMED_FPS, PlacedBy, Poses
 from alula.core.settings import validate
 from alula.detection.instances import to_poses
 from alula.detection.search import Search
-from alula.drawing.overlay_video import OverlayVideo
 from alula.formats.run import load_run
 from alula.formats.run.corrected_source import CorrectedSource
 from alula.formats.run.corrections import Corrections
@@ -39,21 +37,14 @@ from alula.formats.run.edits import (
     Undo,
     listed_points,
 )
-from alula.formats.run.journal import Entry
-from alula.formats.run.outputs import run_outputs
-from alula.formats.run.record import SOURCES, read_sources
+from alula.formats.run.record import SOURCES
 from alula.formats.run.source_table import SourceTable
 from alula.formats.run.writer import locked
 from alula.lifting import can_lift
 from alula.lifting.poses import lift_tracks
-from alula.media.discovery import Input
-from alula.media.images import read_image
-from alula.media.seeking import FrameSeeker
-from alula.media.video import video_info
 from alula.pipeline.doubts import Doubt, Postures, find_doubts
 from alula.pipeline.following import follow_animal, follow_point
-from alula.pipeline.options import Options
-from alula.pipeline.stages import Timing, draw_photo, read_chosen_part
+from alula.pipeline.run_footage import RunFootage
 from alula.report import write_report
 
 if TYPE_CHECKING:
@@ -64,7 +55,6 @@ MAX_FRAMES_AN_EDIT = 1000
 
 _WAIT_S = 5  # for another editor to finish its edit
 _MAX_NAME_LENGTH = 100
-_TIME_OPTIONS = ("start", "end", "fps", "capture_fps")
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +92,7 @@ class Editor:
             raise AlulaError(f"{folder}: has {len(self._run.sources):,} sources, so name one, such as {names}")
         self.source = self._run.sources[0] if source is None else self._run.source(source)
         self._name, self._table = self.source.name, SourceTable(self._run, self.source.name)
-        self.corrected = CorrectedSource(self._table)
+        self.corrected, self._footage = CorrectedSource(self._table), RunFootage(self._run, self.source)
         self._journal_time = (folder / SOURCES).stat().st_mtime_ns
 
     @property
@@ -271,14 +261,11 @@ class Editor:
 
     def picture(self, frame: int) -> np.ndarray:
         """The (H, W, 3) RGB image of a frame that the run read."""
-        time = self._table.time_of(frame) / self.source.time_scale
-        return read_image(self._file) if self.source.kind == "photo" else self._seeker.read(frame, time).image
+        return self._footage.picture(frame, self._table.time_of(frame))
 
     def prepare_seeking(self) -> None:
         """Do now what the first far `picture` would wait for. Another thread may call this."""
-        with suppress(AlulaError):  # reported when a picture is asked for
-            if self.source.kind == "video":
-                FrameSeeker(self._file).prepare()
+        self._footage.prepare_seeking()
 
     def redraw(self) -> None:
         """Draw the overlay and the report again, so that they show the edits."""
@@ -291,7 +278,7 @@ class Editor:
         with self._editing() as corrections:
             if self.source.overlay and self._name in corrections.undrawn:
                 try:
-                    self._draw_overlay(self.source.overlay)
+                    self._footage.draw_overlay(self.source.overlay, lambda frame: self.corrected.poses(frame, frame))
                     corrections.append(OverlayRedrawn(source=self._name))
                 except AlulaError as error:
                     log.warning(f"The overlay still shows the uncorrected poses: {error}")
@@ -314,24 +301,9 @@ class Editor:
                     raise AlulaError(f"{folder}: {source.name} was predicted again since it was opened. Open it again")
                 self.source, self._journal_time = source, journal_time
                 self._table = SourceTable(run, self._name)  # its rows move when another source is read again
-                self.corrected = CorrectedSource(self._table)
+                self.corrected, self._footage = CorrectedSource(self._table), RunFootage(run, source)
             self.corrected.refresh()
             yield self.corrected.corrections
-
-    @cached_property
-    def _seeker(self) -> FrameSeeker:
-        return FrameSeeker(self._file)
-
-    @property
-    def _file(self) -> Path:
-        item = Input(Path(self.source.path), self._name)
-        if not self.source.path:
-            raise AlulaError(f"{self._name}: the run does not say where this file is")
-        if self.source.stamp == (0, 0) and item.path.exists():  # a lifted table never saw the file
-            return item.path
-        if item.stamp() != self.source.stamp and (self.source.digest is None or item.digest() != self.source.digest):
-            raise AlulaError(f"{self.source.path}: has moved or changed. Give `alula predict` its new place")
-        return item.path
 
     def _keypoint(self, name: str) -> int:
         skeleton = self._run.skeleton
@@ -420,18 +392,6 @@ class Editor:
         if not (self._run.settings.get("lift", True) and can_lift(poses.skeleton, method)):
             return [None] * len(poses)
         return [listed_points(xyz) for xyz in lift_tracks(poses, method).xyz]
-
-    def _draw_overlay(self, name: str) -> None:
-        folder, path = self._run.folder, self._file
-        outputs = run_outputs(folder, read_sources(folder, Entry))
-        if self.source.kind == "photo":
-            draw_photo(read_image(path), self.corrected.poses(0, 0), outputs, name)
-            return
-        options = validate(Options, {key: self._run.settings.get(key) for key in _TIME_OPTIONS}, folder)
-        speed_up = Timing.of(video_info(path, options.fps), options).speed_up
-        with outputs.write(name) as temporary, OverlayVideo(temporary, speed_up) as video:
-            for frame in islice(read_chosen_part(path, options), self.source.frames):
-                video.draw(frame, self.corrected.poses(frame.index, frame.index))
 
 
 def _checked_reach(frames: int) -> int:

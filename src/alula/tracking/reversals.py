@@ -88,4 +88,5 @@ def _ends_stayed(before: _Direction, now: _Direction) -> bool:
 
 def _around(image: np.ndarray, point: np.ndarray, cells: int, cell: float) -> np.ndarray:
     side = round(cells * cell)
-    return cv2.resize(cv2.getRectSubPix(image, (side, side), point.tolist()), (cells, cells), None, 0, 0, cv2.INTER_AREA)
+    patch = cv2.getRectSubPix(image, (side, side), point.tolist())
+    return cv2.resize(patch, (cells, cells), interpolation=cv2.INTER_AREA)

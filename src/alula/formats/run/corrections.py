@@ -5,13 +5,12 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from pydantic import ValidationError
 
 from alula.core.errors import AlulaError
-from alula.core.poses import PlacedBy, Poses, Visibility
+from alula.core.poses import AnyPoses, PlacedBy, Poses, Visibility
 from alula.core.skeleton import Skeleton
 from alula.formats.run.edits import (
     DELETED,
@@ -32,8 +31,6 @@ from alula.formats.run.edits import (
 )
 from alula.formats.run.links import renumbered_links
 from alula.formats.run.record import CORRECTIONS
-
-AnyPoses = TypeVar("AnyPoses", bound=Poses)
 
 CARRIED_CONFIDENCE = 0.5
 """Of a point that optical flow carried from a person's: it counts as seen, but nobody has looked at it."""
