@@ -1,4 +1,4 @@
-"""Teaching a detector on collages: a photo, smaller photos on it, and a flock of cut-out animals."""
+"""Teaching a detector on collages: a photo with smaller ones on it, or four side by side, and a cut-out flock."""
 
 from typing import NamedTuple
 
@@ -21,13 +21,15 @@ from alula.training.recipe import Recipe
 
 _INSETS, _FLOCK = 3, 10  # layers of each kind, at most
 _BOXES_PER_PHOTO, _BOXES_PER_COLLAGE = 24, 40
-_INSET_CHANCE, _INSET_SIZES = 0.45, (0.15, 0.8)  # of the collage's side
+_INSET_CHANCE, _INSET_SIZES = 0.3, (0.2, 0.6)  # of the collage's side
+_MOSAIC_CHANCE, _MOSAIC_SIZES = 0.5, (0.4, 0.7)  # of the collage's side, for a photo's shorter one
+_QUADRANTS = np.array([[-1, -1], [1, -1], [-1, 1], [1, 1]])
 _BARE_ZOOM = 5  # at most, into a photo without animals: close up, it is as plain as sky or water
 _STRETCH = 0.17  # the spread of the logarithm of a photo's shape
-_FLOCK_SIZES = (0.025, 0.55)  # of the collage's side
+_FLOCK_SIZES = (0.06, 0.55)  # of the collage's side
 _FLOCK_SPREADS = (0.5, 5)  # in its animals' sizes
 _SILHOUETTE_CHANCE = 0.2
-_SMALLEST, _USUAL_ANIMAL = 5, 90  # pixels
+_SMALLEST, _USUAL_ANIMAL = 10, 90  # pixels
 _LEAST_IN_VIEW, _LEAST_UNCOVERED = 0.25, 0.4  # of its box, for an animal to be asked for
 _GONE_BELOW = 0.05  # of its box: it is as good as not there
 
@@ -85,7 +87,7 @@ class DetectorTask(Task):
         return truth | self._painter.sketch("collage", layers, self._spec)
 
     def _lay_photos(self, photos: np.ndarray, rng: np.random.Generator) -> _Collage:
-        """The first of each sample's photos covers it, and some of the others lie on that one."""
+        """The first of a sample's photos covers it and some others lie on that one, or all four meet at a corner."""
         count, shape, rows = len(photos), photos.shape, self._rows[photos]
         sizes = self._image_sizes[photos]
         stretch = np.exp(rng.normal(0, _STRETCH, (*shape, 1)) * [0.5, -0.5])
@@ -99,6 +101,11 @@ class DetectorTask(Task):
         scales[:, 0] = stretch[:, 0] * (zoom / (sizes * stretch / self._size)[:, 0].min(-1))[:, None]
         spare = np.abs(sizes * scales - self._size)
         centres = (self._size - 1) / 2 + spare * rng.uniform(-0.5, 0.5, (*shape, 2))
+        is_mosaic = rng.random(count) < _MOSAIC_CHANCE
+        to_cover = stretch / (sizes * stretch / self._size).min(-1)[..., None]
+        scales[is_mosaic] = (to_cover * _log_uniform(rng, _MOSAIC_SIZES, (*shape, 1)))[is_mosaic]
+        corner = self._size * rng.uniform(0.4, 0.6, (count, 1, 2))
+        centres[is_mosaic] = (corner + _QUADRANTS * sizes * scales / 2)[is_mosaic]
         scales[..., 0] *= rng.choice([-1, 1], shape)
         settings = self._recipe.augmentation
         angles = (
@@ -106,9 +113,8 @@ class DetectorTask(Task):
         )
         placing = Placing((sizes - 1) / 2, centres, scales, angles)
 
-        shown = (
-            np.arange(shape[1]) <= (rng.integers(1, _INSETS + 1, count) * (rng.random(count) < _INSET_CHANCE))[:, None]
-        )
+        insets = rng.integers(1, _INSETS + 1, count) * (rng.random(count) < _INSET_CHANCE)
+        shown = (np.arange(shape[1]) <= insets[:, None]) | is_mosaic[:, None]
         extremes = self._pictures.silhouettes.extremes[rows]
         boxes = boxes_around(placing.place(extremes.reshape(*shape, -1, 2)).reshape(extremes.shape))
         return _Collage(
