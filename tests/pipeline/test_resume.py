@@ -147,7 +147,7 @@ def test_a_video_that_was_cut_short_is_redone_alone_once_it_is_whole(tmp_path, f
 
 def test_a_copy_that_finishes_during_the_run_is_read_whole(tmp_path, footage, whole_video, disc_model):
     (footage / "m.mp4").write_bytes(whole_video[: len(whole_video) // 2])
-    disc_model.estimator.on_call = lambda calls: calls == 25 and (footage / "m.mp4").write_bytes(whole_video)
+    disc_model.estimator.on_call = lambda calls: calls == 10 and (footage / "m.mp4").write_bytes(whole_video)
     run = predict_files(footage, tmp_path / "out", QUICK)
     assert not run.failed and run.frames.query("source == 'm.mp4'")["frame"].tolist() == list(range(90))
 

@@ -10,6 +10,7 @@ import numpy as np
 from alula.core.boxes import box_centres, box_sizes, shared_areas
 from alula.core.poses import NO_TRACK, SEEN, Poses
 from alula.core.skeleton import Skeleton
+from alula.detection.networks import PoseNetwork
 
 PRESENT = 0.5
 """From this presence, the pose network sees an animal."""
@@ -68,6 +69,16 @@ class Instance:
         shared = shared_areas(self.box, other.box)
         smaller = min(box_sizes(self.box).prod(), box_sizes(other.box).prod())
         return bool(shared > _MOSTLY * smaller and 1 / _ALIKE_IN_SIZE < self.size / other.size < _ALIKE_IN_SIZE)
+
+
+def estimate(network: PoseNetwork, image: np.ndarray, boxes: np.ndarray) -> list[Instance]:
+    """A pose for each box, whatever is in it."""
+    if not len(boxes):
+        return []
+    keypoints, confidence, extents, presence = network.locate(image, boxes)
+    extents = extents.clip(-0.5, np.tile(image.shape[1::-1], 2) - 0.5)
+    rows = zip(boxes, keypoints, confidence.astype(float), extents, presence, strict=True)
+    return [Instance.from_network(*row) for row in rows]
 
 
 def to_poses(instances: Sequence[Instance], skeleton: Skeleton) -> Poses:

@@ -9,7 +9,7 @@ import numpy as np
 from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
 from alula.detection.contrast import high_contrast_boxes
 from alula.detection.detections import Detections
-from alula.detection.instances import PRESENT, Instance, is_duplicate, without_duplicates
+from alula.detection.instances import PRESENT, Instance, estimate, is_duplicate, without_duplicates
 from alula.detection.networks import DetectorNetwork, PoseNetwork
 from alula.detection.settings import DetectionSettings
 
@@ -52,20 +52,11 @@ class Search:
         settings: DetectionSettings | None = None,
     ) -> None:
         self.skeleton, self.detects_every_frame = network.skeleton, detector.sight.whole_frame
-        self._network, self._detector, self._sight = network, detector, detector.sight
+        self.network, self._detector, self._sight = network, detector, detector.sight
         self._min_size, self._region, settings = min_size, region, settings or DetectionSettings()
         self._min_score = settings.min_score or self._sight.min_score
         self._sure_score = max(settings.sure_score or self._sight.sure_score, self._min_score)
         self.passed_over_small = False
-
-    def estimate(self, image: np.ndarray, boxes: np.ndarray) -> list[Instance]:
-        """A pose for each box, whatever is in it."""
-        if not len(boxes):
-            return []
-        keypoints, confidence, extents, presence = self._network.locate(image, boxes)
-        extents = extents.clip(-0.5, np.tile(image.shape[1::-1], 2) - 0.5)
-        rows = zip(boxes, keypoints, confidence.astype(float), extents, presence, strict=True)
-        return [Instance.from_network(*row) for row in rows]
 
     def find_all(self, image: np.ndarray) -> list[Instance]:
         """The animals in the image, the likeliest first."""
@@ -81,7 +72,7 @@ class Search:
         seen = self._large_enough(seen, bounds)
         found = self._confirm(image, seen)
         # The detector boxes a small animal before it can name it. Where the pose network sees one, it looks again.
-        for guess in self.estimate(image, self._small_candidates(image, seen, found)):
+        for guess in estimate(self.network, image, self._small_candidates(image, seen, found)):
             if guess.quality >= _WORTH_A_LOOK and not is_duplicate(guess, found):
                 found = without_duplicates([*found, *self.find_near(image, guess.box, _NAMING_REACH)])
         return found
@@ -116,7 +107,7 @@ class Search:
         detections = detections.select(np.array([self.covers(image, box) for box in detections.boxes], bool))
         detections = detections.suppress(detections.score, _SAME_BOX_IOU)
         found: list[Instance] = []
-        instances = self.estimate(image, detections.boxes)
+        instances = estimate(self.network, image, detections.boxes)
         for instance, box, score in zip(instances, detections.boxes, detections.score, strict=True):
             agrees = instance.presence >= PRESENT and box_iou(box[None], instance.box[None])[0, 0] >= _OWN_EXTENT_IOU
             instance = replace(instance, box=(box + instance.box) / 2 if agrees else box, detector_score=score)

@@ -15,8 +15,7 @@ from alula.core.errors import AlulaError
 from alula.core.labels import UNIQUE
 from alula.core.poses import ASSUMED_FPS, PlacedBy, Poses
 from alula.core.settings import validate
-from alula.detection.instances import to_poses
-from alula.detection.search import Search
+from alula.detection.instances import estimate, to_poses
 from alula.formats.run import load_run
 from alula.formats.run.corrected_source import CorrectedSource
 from alula.formats.run.corrections import Corrections
@@ -177,13 +176,12 @@ class Editor:
             if frame in taken:
                 raise AlulaError(f"{self._name}: track {track!r} already has a pose in frame {frame}")
             image = self.picture(frame)
-            search = Search(model.estimator, model.detector())
-            [start] = search.estimate(image, model.predict(image, [box]).boxes)
+            [start] = estimate(model.estimator, image, model.predict(image, [box]).boxes)
             found = {frame: replace(start, box=np.array(box, float))}
             for way in self._ways_from(frame, _checked_reach(frames)):
                 numbers = list(takewhile(lambda number: number not in taken, way))
                 ahead = ((self.picture(number), self.corrected.poses(number, number)) for number in numbers)
-                followed = follow_animal(search, found[frame], ahead, self.source.fps or ASSUMED_FPS)
+                followed = follow_animal(model.estimator, found[frame], ahead, self.source.fps or ASSUMED_FPS)
                 found |= dict(zip(numbers, followed, strict=False))
             addition = self._addition(to_poses([found[number] for number in sorted(found)], skeleton), sorted(found))
             if target is None:

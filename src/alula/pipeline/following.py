@@ -2,24 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from alula.core.poses import Poses
 from alula.detection.instances import Instance, is_duplicate
-from alula.tracking.tracklet import Tracklet
-
-if TYPE_CHECKING:
-    from alula.detection.search import Search
+from alula.detection.networks import PoseNetwork
+from alula.tracking.tracklet import Tracklet, follow
 
 _FLOW_WINDOW, _FLOW_LEVELS = (21, 21), 3
 _MAX_ROUND_TRIP_PX = 1.5  # between a point and where it lands when followed there and back
 
 
 def follow_animal(
-    search: "Search", start: Instance, frames: Iterable[tuple[np.ndarray, Poses]], fps: float
+    network: PoseNetwork, start: Instance, frames: Iterable[tuple[np.ndarray, Poses]], fps: float
 ) -> list[Instance]:
     """The animal in each frame after its `start`, until it is lost or turns out to be one of a frame's known poses."""
     tracklet, found = Tracklet(0, replace(start), fps), []
@@ -27,9 +24,8 @@ def follow_animal(
         rows = zip(known.filled_boxes(), known.keypoints, np.nan_to_num(known.confidence, nan=1), strict=True)
         others = [Instance(*row) for row in rows]
         tracklet.update_crowding(others)
-        [instance] = search.estimate(image, tracklet.expected_box()[None])
-        instance = replace(instance, box=tracklet.box_for(instance))
-        if not tracklet.accepts(instance) or is_duplicate(instance, others):
+        instance = follow(network, image, [tracklet]).get(tracklet)
+        if instance is None or is_duplicate(instance, others):
             break
         tracklet.advance(instance, image)
         found.append(instance)

@@ -5,13 +5,11 @@ Every decision depends on the frames alone, never on the clock, so the same vide
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_from
 from alula.core.poses import FramePoses
 from alula.detection.instances import PRESENT, Instance, is_duplicate, to_poses
 from alula.detection.search import Search
@@ -19,16 +17,15 @@ from alula.media.video import Frame
 from alula.tracking.appearance import colours_under
 from alula.tracking.assignment import cheapest_pairs
 from alula.tracking.background import Background
+from alula.tracking.reversals import ReversalCheck
 from alula.tracking.schedule import DetectionSchedule
 from alula.tracking.settings import TrackingSettings, in_frames
-from alula.tracking.tracklet import Tracklet
+from alula.tracking.tracklet import Tracklet, follow
 
 _MIN_HELD_FRAMES, _MAX_HELD_BYTES = 9, 250_000_000  # of past frames, for following a new animal backwards
 _MIN_SURE_FRAMES, _CLEAR_PRESENCE = 3, 0.75  # a tracklet with less of both is a false alarm
 _MAX_DISTANCE = 1.0  # body sizes between an expected pose and a detection of it
 _UNKNOWN_SPEED_FACTOR = 3  # by which that grows for an animal that has been seen only once
-_MAX_OVERHANG = 0.04  # of its size, by which an animal may reach past the box that was cropped
-_SECOND_CROP = 1.15  # times the size of an animal that reaches further
 
 
 class _HeldFrame(NamedTuple):
@@ -66,6 +63,7 @@ class _Tracker:
         self.capacity = max(min(in_frames(settings.look_ahead_s, fps), affordable), _MIN_HELD_FRAMES)
         self._search, self._fps, self._background = search, fps, background
         self._schedule = None if search.detects_every_frame else DetectionSchedule(search, image, settings, fps)
+        self._reversals = ReversalCheck(search.skeleton, fps)
         self._held: deque[_HeldFrame] = deque()
         self._active: list[Tracklet] = []
         self._numbers = count()
@@ -101,6 +99,7 @@ class _Tracker:
         while len(self._held) > keep:
             frame, instances, _, camera_shift = self._held.popleft()
             poses = to_poses(instances, self._search.skeleton)
+            self._reversals.apply(poses, frame.image, frame.index)
             yield FramePoses(frame.index, frame.time, poses, colours_under(poses, frame.image), camera_shift)
 
     def _follow_camera(self, frame: Frame) -> np.ndarray | None:
@@ -118,22 +117,8 @@ class _Tracker:
 
     def _follow(self, image: np.ndarray, tracklets: list[Tracklet]) -> dict[Tracklet, Instance]:
         """The tracklets whose animals are where they were expected, or close by."""
-        followed = {}
-        expected = np.reshape([tracklet.expected_box() for tracklet in tracklets], (-1, 4))
-        for tracklet, cropped, instance in zip(
-            tracklets, expected, self._search.estimate(image, expected), strict=True
-        ):
-            box = tracklet.box_for(instance)
-            overhang = max(*(cropped[:2] - box[:2]), *(box[2:] - cropped[2:])) / box_sizes(cropped).max()
-            if overhang > _MAX_OVERHANG and not tracklet.is_crowded:  # the crop may have cut it off
-                wider = boxes_from(box_centres(box), _SECOND_CROP * box_sizes(box))
-                [instance] = self._search.estimate(image, wider[None])
-                box = tracklet.box_for(instance)
-            if self._search.covers(image, box) and tracklet.accepts(instance):
-                followed[tracklet] = replace(instance, box=box)
-            elif (still := tracklet.still_box(image)) is not None:
-                followed[tracklet] = replace(instance, box=still)
-        return followed
+        followed = follow(self._search.network, image, tracklets)
+        return {each: instance for each, instance in followed.items() if self._search.covers(image, instance.box)}
 
     def _match(self, detections: list[Instance], followed: dict[Tracklet, Instance]) -> dict[Tracklet, Instance]:
         """The detection of each tracklet that has one. A tracklet that was followed takes only its own animal."""

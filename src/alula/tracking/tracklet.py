@@ -1,12 +1,15 @@
 """Following one animal from frame to frame with the pose network alone."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
 from alula.core.camera_motion import transformed
 from alula.core.poses import SEEN
-from alula.detection.instances import PRESENT, Instance, median_point, pose_distance
+from alula.detection.instances import PRESENT, Instance, estimate, median_point, pose_distance
+from alula.detection.networks import PoseNetwork
 from alula.tracking.settings import USUAL_FPS, in_frames
 
 # In the open, a crop has room for the animal's greatest recent size, since a wing that opens past its edge is lost.
@@ -16,6 +19,8 @@ _SPAN_DECAY = 0.97  # in a frame at the usual rate
 _CROWDED_WITHIN = 1.1  # spans from another animal
 _GROWTH_IN_A_CROWD = 1.15  # times the last trusted size
 _LOST_BELOW = 0.25  # presence
+_MAX_OVERHANG = 0.04  # of its size, by which an animal may reach past the box that was cropped
+_SECOND_CROP = 1.15  # times the size of an animal that reaches further
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
 _PROVEN_AFTER_S = 0.4  # in which the pose network saw it. Until then, what lies still may be a leaf
 _PATCH_SIDE, _CHANGED_BY, _STILL_BELOW = 16, 16, 0.08  # cells; grey levels; the share of cells that changed
@@ -63,9 +68,6 @@ class Tracklet:
         """How far `instance` is from the expected pose, in body sizes."""
         return pose_distance(self.last, instance, self.velocity + self._carried)
 
-    def accepts(self, instance: Instance) -> bool:
-        return instance.presence >= _LOST_BELOW
-
     def box_for(self, instance: Instance) -> np.ndarray:
         """The animal's box, given its pose in the expected one.
 
@@ -111,6 +113,23 @@ class Tracklet:
         seen_twice = np.minimum(self.last.confidence, instance.confidence) >= SEEN
         steps = (instance.keypoints - self.last.keypoints)[seen_twice]
         return median_point(steps) if len(steps) else default
+
+
+def follow(network: PoseNetwork, image: np.ndarray, tracklets: list[Tracklet]) -> dict[Tracklet, Instance]:
+    """The tracklets whose animals are where they were expected in the next frame, or close by."""
+    followed = {}
+    expected = np.reshape([tracklet.expected_box() for tracklet in tracklets], (-1, 4))
+    for tracklet, cropped, instance in zip(tracklets, expected, estimate(network, image, expected), strict=True):
+        box = tracklet.box_for(instance)
+        overhang = max(*(cropped[:2] - box[:2]), *(box[2:] - cropped[2:])) / box_sizes(cropped).max()
+        if overhang > _MAX_OVERHANG and not tracklet.is_crowded:  # the crop may have cut it off
+            [instance] = estimate(network, image, boxes_from(box_centres(box), _SECOND_CROP * box_sizes(box))[None])
+            box = tracklet.box_for(instance)
+        if instance.presence >= _LOST_BELOW:
+            followed[tracklet] = replace(instance, box=box)
+        elif (still := tracklet.still_box(image)) is not None:
+            followed[tracklet] = replace(instance, box=still)
+    return followed
 
 
 def _patch(image: np.ndarray, box: np.ndarray) -> np.ndarray:
