@@ -30,7 +30,8 @@ class Anatomy:
     skeleton: Skeleton
     body: np.ndarray  # all but the wings
     head: np.ndarray
-    trunk: np.ndarray  # without head, tail, limbs and wings
+    face: np.ndarray  # the front and the eyes
+    trunk: np.ndarray  # without head, tail, limbs and wings. There may be none
     tail: np.ndarray
     underside: np.ndarray
     wings: np.ndarray
@@ -55,7 +56,8 @@ class Anatomy:
             skeleton,
             body=np.ones_like(wings) if wings.all() else ~wings,
             head=head,
-            trunk=trunk if trunk.any() else ~(head | wings),
+            face=among(front, skeleton.role("eyes")),
+            trunk=trunk,
             tail=tail,
             underside=named(_UNDERSIDE),
             wings=wings,
@@ -64,6 +66,11 @@ class Anatomy:
             is_bird=skeleton.category == "bird" or bool(named("bill|beak").any()),
             can_glide=bool(wings.any() and not named("thorax|abdomen").any()),
         )
+
+    def middle(self, points: np.ndarray) -> np.ndarray:
+        """(T, D) the middle of the trunk, or else of head and tail. A mean of all points would lean to the head."""
+        between = (centroid(points[:, self.head]) + centroid(points[:, self.tail])) / 2
+        return centroid(points[:, self.trunk]) if self.trunk.any() else between
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,9 @@ def _is_upright(points: np.ndarray, anatomy: Anatomy, size: float) -> bool:
     if points.shape[-1] == 3 or not (anatomy.is_bird or anatomy.skeleton.category == "person"):
         return False
     sample = spread_evenly(points, 500)
-    drop = centroid(sample[:, anatomy.underside])[:, 1] - centroid(sample[:, anatomy.trunk & ~anatomy.underside])[:, 1]
+    back = anatomy.trunk & ~anatomy.underside
+    upper = centroid(sample[:, back]) if back.any() else anatomy.middle(sample)
+    drop = centroid(sample[:, anatomy.underside])[:, 1] - upper[:, 1]
     known = np.isfinite(drop)
     # From above, the underside is hardly ever seen.
     return bool(known.mean() >= 0.1 and (drop[known] > _UNDERSIDE_DROP * size).mean() >= 0.75)

@@ -25,6 +25,7 @@ shared:
   - &travel_speed_px [px/s, "`distance_px` over the time for which the path was followed", 2D]
   - &travel_speed_body_lengths [body lengths/s, "Distance in body lengths over the time for which the path was followed"]
   - &travel_speed [real length/s, "`distance` over the time for which the path was followed"]
+  - &jumps [count, "Sudden leaps of over two body lengths, which distance leaves out. Most are swapped identities"]
   - &speed_coverage [share, "Of `animal_seconds`, with a speed. Distance, moving and resting rest on it"]
   - &flapping_coverage [share, "Of `animal_seconds`, in which flapping could be told from its absence"]
   - &gliding_coverage [share, "Of `animal_seconds`, in which gliding could be judged"]
@@ -58,7 +59,8 @@ analysis:
       travel_speed_px: *travel_speed_px
       travel_speed_body_lengths: *travel_speed_body_lengths
       travel_speed: *travel_speed
-      nearest_neighbour_px: [px, "The mean distance from an animal's centre to the nearest other, over the frames with several", 2D]
+      jumps: *jumps
+      nearest_neighbour_px: [px, "The mean distance from an animal's mean keypoint to the nearest other's, over the frames with several", 2D]
       nearest_neighbour_body_lengths: [body lengths, "That distance over the animals' mean length"]
       nearest_neighbour: [real length, "That distance in real units"]
       unit: [text, "The unit of real lengths, such as cm"]
@@ -165,6 +167,7 @@ analysis:
       travel_speed_px: *travel_speed_px
       travel_speed_body_lengths: *travel_speed_body_lengths
       travel_speed: *travel_speed
+      jumps: *jumps
       animal_seconds: [s, "Time in view. Gaps of up to `max_gap_s` count"]
       gliding_seconds: *gliding_seconds
       moving_seconds: *moving_seconds
@@ -224,7 +227,7 @@ analysis:
       image_speed_px: [px/s, "Speed across the picture, with the camera's motion left in", 2D]
       scene_x: [px, "`x` in the first frame's pixels. Empty once the camera's motion is lost", 2D]
       scene_y: [px, "`y` in the first frame's pixels", 2D]
-      nearest_neighbour_px: [px, "The distance to the nearest other animal's centre", 2D]
+      nearest_neighbour_px: [px, "The distance from `x`, `y` to those of the nearest other animal", 2D]
       nearest_neighbour: [real length, "That distance in real units"]
       note: [text, "Why speed is empty"]
 
@@ -238,9 +241,9 @@ analysis:
       head_direction: [degrees, "Where the head points in the picture: 0 is to the right and 90 is up", 2D]
       head_azimuth_3d: [degrees, "From the lifted skeleton: 0 is to the right and 90 is away from the camera", 2D]
       head_elevation_3d: [degrees, "From the lifted skeleton, positive upwards", 2D]
-      head_x: [share, "The head's direction as a unit vector", 3D]
-      head_y: [share, "As `head_x`", 3D]
-      head_z: [share, "As `head_x`", 3D]
+      head_x: [none, "The head's direction as a unit vector", 3D]
+      head_y: [none, "As `head_x`", 3D]
+      head_z: [none, "As `head_x`", 3D]
       A-B-C: [degrees, "A column for each joint: the angle at keypoint B between A and C. 180 is straight"]
       A-B-C_3d: [degrees, "That angle in the lifted skeleton", 2D]
 
@@ -317,6 +320,19 @@ results:
       y2: [px, "Its bottom"]
       score: *score
       link_confidence: [share, "How sure the tracker is that this is the animal of the track's previous row"]
+
+  camera-motion/NAME:
+    rows: Of a video whose [camera moved](camera-motion.md). Each row holds from its frame until the next row's.
+    columns:
+      frame: *frame
+      step: [text, "From the previous frame: `still`, `moved`, or unknown because of `no_hold`, `covered` or a `cut`"]
+      shot: [number, "0 while the view is tied to the first frame, and otherwise the frame at which the shot began"]
+      xx: [none, "A point (x, y) of this frame lies in the scene at xx x + xy y + x0 and yx x + yy y + y0"]
+      xy: [none, "See `xx`"]
+      x0: [px, "See `xx`"]
+      yx: [none, "See `xx`"]
+      yy: [none, "See `xx`"]
+      y0: [px, "See `xx`"]
 
   world:
     rows: Of `alula triangulate`. A row for each keypoint of each animal in each frame.

@@ -10,6 +10,7 @@ from alula.analysis.spans import Spans
 from alula.analysis.stroke import wingbeats_in_3d
 from alula.analysis.window import Window
 from alula.analysis.wingbeat import Bout, judged_spans, wingbeats
+from alula.core.statistics import extent_of_known
 
 _LAG_S = 1 / 15
 _STEADY_S = 0.3  # over which the wings' spread and motion are judged
@@ -17,7 +18,7 @@ _STEADY_S = 0.3  # over which the wings' spread and motion are judged
 
 def flapping(window: Window) -> tuple[list[Bout], Spans]:
     """The bouts that reach into the core, uncut; and the core's time in which flapping could be told from none."""
-    times, points, skeleton = window.times, window.rows["points"], window.anatomy.skeleton
+    times, points, skeleton = window.times, window.image_points, window.anatomy.skeleton
     bouts = (wingbeats_in_3d if points.shape[-1] == 3 else wingbeats)(times, points, skeleton)
     (start, end), (begin, stop) = judged_spans(times, points[..., :2], skeleton, bouts).T, window.reach
     judged = Spans.of(start, end + window.interval) & Spans(np.array([begin]), np.array([stop]))
@@ -52,15 +53,16 @@ def bout_spans(bouts: Iterable[Bout]) -> Spans:
 
 
 def wing_posture(window: Window) -> dict[str, Spans]:
-    """When the wings' spread is known, when they are spread, and when they are also held still."""
+    """When the wings' spread is known, when they are spread, and when they are held still."""
     anatomy, points, size = window.anatomy, window.points, window.build.size
     head, trunk, tail = (centroid(points[:, part]) for part in (anatomy.head, anatomy.trunk, anatomy.tail))
-    front, rear = np.where(np.isnan(head), trunk, head), np.where(np.isnan(tail), trunk, tail)
-    axis = unit_vectors(front - rear)
+    middle = np.where(np.isnan(trunk), (head + tail) / 2, trunk)
+    # Folded wings lie along the line to the tail. The line to the head only stands in, as a long neck tilts it.
+    axis = unit_vectors(np.where(np.isnan(tail), head, tail) - middle)
     tips = points[:, anatomy.wingtips]
-    offsets = tips - np.where(np.isnan(trunk), (front + rear) / 2, trunk)[:, None]
+    offsets = tips - middle[:, None]
     aside = offsets - np.einsum("tkd,td->tk", offsets, axis)[..., None] * axis[:, None]
-    spread = np.fmax.reduce(lengths(aside), 1) / size
+    spread = np.fmax(np.fmax.reduce(lengths(aside), 1), extent_of_known(tips) / 2) / size
 
     # Two lags, since a fast beat can come full circle in one of them.
     relative, motion = tips - window.path[:, None], np.full(len(tips), np.nan)
@@ -71,5 +73,5 @@ def wing_posture(window: Window) -> dict[str, Spans]:
     return {
         "spread_known": window.spans(np.isfinite(spread)),
         "spread": window.spans(is_spread),
-        "held": window.spans(is_spread & (motion < window.settings.glide_wing_motion)),
+        "held": window.spans(motion < window.settings.glide_wing_motion),
     }

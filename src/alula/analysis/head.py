@@ -16,6 +16,8 @@ _HOLD_S = 0.1  # before and after a turn, over which the head's direction is tak
 _STEP_S = 1 / 30
 _NOISE_S = 1.0  # over which the direction's noise is taken, as the lower third of its steps
 _LONGEST_INTERVAL_S = 0.105  # at fewer frames a second, several turns can hide between two frames
+_SCALE_S = 5.0  # over which the head's length in profile is taken
+_MOST_DEPTH_GAIN = 3.0
 _END_ON = 0.4  # of its usual length, under which a head in the picture has no direction
 
 
@@ -34,11 +36,14 @@ def is_side_view(window: Window) -> bool:
 
 def head_height(window: Window) -> dict[str, Spans]:
     """When the head's height is known, when it is clearly down, and when it is not clearly up."""
-    anatomy, points = window.anatomy, window.rows["points"]  # up is the picture's, whichever way the camera has turned
-    roles = np.concatenate([anatomy.skeleton.role("front"), anatomy.skeleton.role("eyes")])
-    face = centroid(points[:, roles])
-    head = np.where(np.isnan(face), centroid(points[:, anatomy.head]), face)
-    height = (centroid(points[:, anatomy.trunk]) - head)[:, 1] / window.build.size - window.settings.head_down_level
+    anatomy, points = window.anatomy, window.image_points  # up is the picture's, whichever way the camera has turned
+    settings, level = window.settings, anatomy.middle(points)[:, 1]
+    face, tail = (
+        (level - centroid(points[:, part])[:, 1]) / window.build.size for part in (anatomy.face, anatomy.tail)
+    )
+    # A feeding bird often hides its face. Leaving those frames out would count it as more vigilant than it is.
+    is_tipped = anatomy.is_bird & (tail > settings.tail_up_level)
+    height = np.where(_shows_face(window), face - settings.head_down_level, np.where(is_tipped, -1, np.nan))
     return {
         "height_known": window.spans(np.isfinite(height)),
         "low": window.spans(height < -_LEVEL_BAND),
@@ -52,8 +57,8 @@ def head_turns(window: Window) -> tuple[list[HeadTurn], Spans]:
     A turn is a quick change between two held directions. It must stand out from the direction's noise around it.
     """
     settings, (vectors, lefts, measured_in) = window.settings, _head_directions(window)
-    rows, hold, lag = np.flatnonzero(np.isfinite(vectors[:, 0])), window.samples(_HOLD_S), window.samples(_STEP_S)
-    hold = max(hold, 2)
+    rows = np.flatnonzero(np.isfinite(vectors[:, 0]) & _shows_face(window))
+    hold, lag = max(window.samples(_HOLD_S), 2), window.samples(_STEP_S)
     if len(rows) < 2 * hold + lag or window.interval > _LONGEST_INTERVAL_S:
         return [], NO_SPANS
     times, vectors = window.times[rows], vectors[rows]
@@ -66,6 +71,8 @@ def head_turns(window: Window) -> tuple[list[HeadTurn], Spans]:
     fast = np.maximum(settings.turn_speed_deg_s * lag * window.interval, 2 * noise)
     edges = np.flatnonzero(np.diff((steps > fast) & (elapsed <= longest), prepend=False, append=False))
     first, last = edges[::2], edges[1::2] - 1 + lag  # the last row of one hold, and the first of the next
+    is_split = first[1:] - last[:-1] < hold - 1  # without a hold in between, two changes are one turn
+    first, last = np.delete(first, np.flatnonzero(is_split) + 1), np.delete(last, np.flatnonzero(is_split))
     inner = (first >= hold - 1) & (last + hold <= len(rows))
     first, last = first[inner], last[inner]
 
@@ -86,11 +93,18 @@ def head_turns(window: Window) -> tuple[list[HeadTurn], Spans]:
     return turns, window.spans(judged)
 
 
+def _shows_face(window: Window) -> np.ndarray:
+    return np.asarray(window.rows["face_confidence"] >= window.settings.face_confidence)
+
+
 def _head_directions(window: Window) -> tuple[np.ndarray, np.ndarray | None, str]:
     """(T, D) unit vectors along the head; (T, 3) vectors to its left, where that is known; and what they are from."""
     points, skeleton, lifted = window.points, window.anatomy.skeleton, window.rows["lifted_head"]
+    shortest = 1 / np.sin(np.radians(window.settings.min_turn_deg / 3))  # pixels, of which one is a third of a turn
     if is_side_view(window) and np.isfinite(lifted).any():
-        return unit_vectors(lifted), np.cross([0, -1, 0], unit_vectors(lifted)), "lifted 3d"
+        lifted = np.where(lengths(lifted)[:, None] >= shortest, lifted, np.nan)
+        forward = unit_vectors(_at_full_length(lifted, window.samples(_SCALE_S)))
+        return forward, np.cross([0, -1, 0], forward), "lifted 3d"
     vectors = head_vectors(points, np.isfinite(points[..., 0]), skeleton)
     if points.shape[-1] == 3:
         pair = next((each for each in (skeleton.role("ears"), skeleton.role("eyes")) if len(each) == 2), None)
@@ -98,8 +112,22 @@ def _head_directions(window: Window) -> tuple[np.ndarray, np.ndarray | None, str
         return unit_vectors(vectors), lefts, "world"
     length = lengths(vectors)
     if (length > 0).any():
-        vectors[length < _END_ON * np.median(length[length > 0])] = np.nan
+        vectors[length < max(_END_ON * np.median(length[length > 0]), shortest)] = np.nan
     return unit_vectors(vectors), None, "image"
+
+
+def _at_full_length(lifted: np.ndarray, samples: int) -> np.ndarray:
+    """(T, 3) lifted head vectors, with more depth where the head looks shorter than it does in profile.
+
+    A lifted head leans towards the usual pose, in line with the body, which would halve every sideways turn.
+    """
+    if not (known := np.isfinite(lifted[:, 0])).any():
+        return lifted
+    shown, depth = lengths(lifted[known, :2]), np.abs(lifted[known, 2])
+    full = percentile_filter(shown, 90, min(samples, len(shown)), mode="reflect")
+    result = lifted.copy()
+    result[known, 2] *= (np.sqrt((full**2 - shown**2).clip(0)) / np.maximum(depth, 1e-9)).clip(1, _MOST_DEPTH_GAIN)
+    return result
 
 
 def _directions(before: np.ndarray, after: np.ndarray, lefts: np.ndarray | None) -> list[str]:

@@ -70,6 +70,10 @@ class Spans:
     def lasting(self, seconds: float) -> "Spans":
         return self[self.end - self.start >= seconds - _TOUCHING] if len(self) else self
 
+    def widened(self, seconds: float) -> "Spans":
+        """By so much at both ends."""
+        return Spans.of(self.start - seconds, self.end + seconds)
+
     def bridged(self, seconds: float, unless: "Spans | None" = None) -> "Spans":
         """With gaps of up to `seconds` closed, but for those that hold any of `unless`."""
         if len(self) < 2:
@@ -91,11 +95,13 @@ class Spans:
 NO_SPANS = Spans(np.empty(0), np.empty(0))
 
 
-def two_states(on: Spans, known: Spans, shortest_s: float, max_gap_s: float) -> tuple[Spans, Spans]:
+def two_states(
+    on: Spans, known: Spans, shortest_on_s: float, shortest_off_s: float, max_gap_s: float
+) -> tuple[Spans, Spans]:
     """Divide the `known` time into bouts that are on and bouts that are off, without flicker.
 
     Either kind goes on over a short gap in what is known.
     """
-    on = on.bridged(shortest_s).lasting(shortest_s)
+    on = on.bridged(shortest_off_s).lasting(shortest_on_s)
     off = known - on
-    return on.bridged(max_gap_s, unless=off), off.bridged(max_gap_s, unless=on).lasting(shortest_s)
+    return on.bridged(max_gap_s, unless=off), off.bridged(max_gap_s, unless=on).lasting(shortest_off_s)

@@ -13,6 +13,9 @@ from alula.analysis.tables import Columns
 from alula.analysis.track import MEASURES, STATES, TrackAnalysis
 from alula.analysis.visits import Presence, TrackEnds, continuations, crossings, find_visits
 
+LEAST_COVERAGE_FOR_ZERO = 0.5
+"""With less of the time in view covered, finding nothing does not show that there was nothing."""
+
 
 @dataclass(frozen=True)
 class Animal:
@@ -92,9 +95,9 @@ def zone_row(uses: Sequence[ZoneUse], watched_from: float) -> Columns:
     present = sum(use.present.seconds for use in uses)
     known = sum((use.known & use.present).seconds for use in uses)
     row = {"coverage": _share(known, present)}
-    if present and not known:
-        return row
     visits = Spans.union(use.visits for use in uses)
+    if not len(visits) and known < LEAST_COVERAGE_FOR_ZERO * present:
+        return row
     return row | {
         "visits": sum(len(use.visits) for use in uses),
         "entries": sum(np.count_nonzero(use.entries) for use in uses),
@@ -127,28 +130,31 @@ def time_budget(animals: Sequence[Animal], anatomy: Anatomy) -> Columns:
     present = sum(each.present.seconds for each in analyses)
     covered = {measure: sum(each.covered[measure].seconds for each in analyses) for measure in MEASURES}
     inapplicable = {"flapping": not anatomy.wings.any(), "gliding": not anatomy.can_glide}
-    known = {name for name in MEASURES if (covered[name] or not present) and not inapplicable.get(name)}
+
+    def total(value: float, measure: str) -> float:
+        is_known = value or covered[measure] >= LEAST_COVERAGE_FOR_ZERO * present
+        return value if is_known and not inapplicable.get(measure) else np.nan
+
+    bouts, turns = [bout for each in analyses for bout in each.bouts], sum(len(each.turns) for each in analyses)
     seconds = {kind: sum(each.states[kind].seconds for each in analyses) for kind in STATES}
     row: Columns = {
         "animal_seconds": present,
         "unclassified_seconds": present - sum(seconds[kind] for kind in ("flapping", "gliding", "moving", "resting")),
-        **{f"{kind}_seconds": seconds[kind] for kind, measure in STATES.items() if measure in known},
+        **{f"{kind}_seconds": total(seconds[kind], measure) for kind, measure in STATES.items()},
         **{f"{name}_coverage": _share(covered[name], present) for name in MEASURES if not inapplicable.get(name)},
+        "jumps": total(sum(each.jumps for each in analyses), "speed"),
+        "bouts": total(len(bouts), "flapping"),
+        "wingbeat_hz": _mean((bout["frequency_hz"], bout["end"] - bout["start"]) for bout in bouts),
+        "head_turns": total(turns, "head_turn"),
+        "head_turns_per_minute": 60 * _share(total(turns, "head_turn"), covered["head_turn"]),
     }
-    if "flapping" in known:
-        bouts = [bout for each in analyses for bout in each.bouts]
-        row["bouts"] = len(bouts)
-        row["wingbeat_hz"] = _mean((bout["frequency_hz"], bout["end"] - bout["start"]) for bout in bouts)
-    if "head_turn" in known:
-        row["head_turns"] = turns = sum(len(each.turns) for each in analyses)
-        row["head_turns_per_minute"] = 60 * _share(turns, covered["head_turn"])
     for name, factors in {
         "distance_px": [1.0] * len(animals),
         "distance_body_lengths": [1 / animal.build.length for animal in animals],
         "distance": [animal.pixel_size for animal in animals],
     }.items():
         distances = np.multiply([each.distance for each in analyses], factors)
-        row[name] = np.nansum(distances) if np.isfinite(distances).any() or not present else np.nan
+        row[name] = total(np.nansum(distances), "speed") if np.isfinite(distances).any() or not present else np.nan
         seconds_followed = np.dot(np.isfinite(distances), [each.followed_seconds for each in analyses])
         row[name.replace("distance", "travel_speed")] = _share(row[name], seconds_followed)
     return row

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from alula.analysis.settings import EventSettings
 from alula.analysis.spans import NO_SPANS, Spans, two_states
 from alula.analysis.stroke import find_wings, stroke_amplitude
 from alula.analysis.tables import Columns
-from alula.analysis.visits import Presence, Sighting, presence
+from alula.analysis.visits import Presence, Sighting, presence, sightings
 from alula.analysis.window import Window
 from alula.analysis.wingbeat import Bout
 from alula.formats.zones import Zone
@@ -44,6 +45,7 @@ class TrackAnalysis:
     zones: dict[str, Presence]
     distance: float  # in the scene's pixels or the world's unit; NaN if it could not be followed
     followed_seconds: float
+    jumps: int
     mean_speeds: Columns
     sightings: tuple[Sighting, Sighting] | None  # the first and the last
 
@@ -51,14 +53,14 @@ class TrackAnalysis:
 class TrackMeasurer:
     """Takes a track's windows in order."""
 
-    def __init__(self, zones: Mapping[str, Zone], settings: EventSettings) -> None:
-        self._zones, self._settings = zones, settings
+    def __init__(self, zones: Mapping[str, Zone], settings: EventSettings, in_world: bool) -> None:
+        self._zones, self._settings, self._in_world = zones, settings, in_world
         self._spans: dict[str, list[Spans]] = defaultdict(list)
         self._presences: dict[str, list[Presence]] = defaultdict(list)
         self._bouts: list[tuple[Bout, Columns]] = []
         self._turns: list[head.HeadTurn] = []
         self._sightings: list[Sighting] = []
-        self._travel = np.zeros(2)  # distance and seconds
+        self._travel = np.zeros(3)  # distance, seconds and jumps
         self._speeds: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))  # sum and count
 
     def add_presence(self, window: Window) -> None:
@@ -85,28 +87,27 @@ class TrackMeasurer:
         for name in motion.keys() & _SPEEDS:
             known = motion[name][np.isfinite(motion[name])]
             self._speeds[name] += known.sum(), len(known)
-        if len(placed := np.flatnonzero(np.isfinite(window.centre[window.core, 0])) + window.core.start):
-            ends = (
-                Sighting(window.times[row], window.centre[row].copy(), window.shots[row]) for row in placed[[0, -1]]
-            )
-            first, last = ends
-            self._sightings = [*(self._sightings[:1] or [first]), last]
+        if ends := sightings(window):
+            self._sightings = [(self._sightings or ends)[0], ends[1]]
 
     def result(self) -> TrackAnalysis:
         spans = defaultdict(lambda: NO_SPANS, {name: Spans.union(parts) for name, parts in self._spans.items()})
         flapping = flight.bout_spans(bout for bout, _ in self._bouts)
         present = spans["present"].bridged(self._settings.max_gap_s) | flapping
-        states, covered = _states(spans, flapping, self._settings)
-        distance, followed = self._travel.tolist()
+        states, covered = _states(spans, flapping, self._settings, self._in_world)
+        starts, ends = np.reshape([turn[:2] for turn in self._turns], (-1, 2)).T
+        is_judged = covered["head_turn"].overlaps(starts, ends)
+        distance, followed, jumps = self._travel.tolist()
         return TrackAnalysis(
             present,
             states={kind: each & present for kind, each in states.items()},
             covered={measure: each & present for measure, each in covered.items()},
             bouts=[_bout_row(bout, number) | stroke for number, (bout, stroke) in enumerate(self._bouts)],
-            turns=self._turns,
+            turns=list(compress(self._turns, is_judged)),
             zones={name: Presence.union(parts) for name, parts in self._presences.items()},
             distance=distance if followed else np.nan,
             followed_seconds=followed,
+            jumps=int(jumps),
             mean_speeds={name: total / count for name, (total, count) in self._speeds.items() if count},
             sightings=(self._sightings[0], self._sightings[1]) if self._sightings else None,
         )
@@ -122,32 +123,38 @@ class TrackMeasurer:
 
 
 def _states(
-    spans: Mapping[str, Spans], flapping: Spans, settings: EventSettings
+    spans: Mapping[str, Spans], flapping: Spans, settings: EventSettings, in_world: bool
 ) -> tuple[dict[str, Spans], dict[str, Spans]]:
     """The bouts of each kind, and the time that each measure covers."""
     gap, shortest = settings.max_gap_s, settings.min_bout_s
-    moving, still = two_states(spans["fairly_fast"].touching(spans["fast"]), spans["speed_known"], shortest, gap)
+    moving = spans["fairly_fast"].touching(spans["fast"])
+    moving, still = two_states(moving, spans["speed_known"], settings.min_move_s, shortest, gap)
     judged = spans["flapping_known"]
-    gliding = ((spans["held"].bridged(gap) & judged) - flapping - still).lasting(shortest)
+    spread = spans["spread"].bridged(gap)
+    # Seen edge-on, spread wings look folded. Between two bouts, a bird that never stops is still in the air.
+    aloft = spread | flapping.bridged(settings.near_flight_s, unless=still)
+    gliding = ((spans["held"].bridged(gap) & aloft & judged.widened(shortest)) - flapping - still).lasting(shortest)
     flying = flapping | gliding
+    off_ground = flying | (flying.widened(settings.near_flight_s) - still) | spread.lasting(shortest)
+    off_ground |= spans["racing"].widened(gap)
     # A bird that stays in place with its wings spread may be hovering.
-    resting = still - flying - spans["spread"].bridged(gap).lasting(shortest)
+    resting = still - flying - spread.lasting(shortest)
     down = spans["fairly_low"].touching(spans["low"])
-    down, up = two_states(down, spans["height_known"], settings.min_head_bout_s, gap)
+    down, up = two_states(down, spans["height_known"], settings.min_head_bout_s, settings.min_head_bout_s, gap)
     states = {
         "flapping": flapping,
         "gliding": gliding,
-        "moving": (moving - flying).lasting(shortest),
+        "moving": (moving - flying).lasting(settings.min_move_s),
         "resting": resting.lasting(shortest),
-        "head_up": (up - flying).lasting(settings.min_head_bout_s),
-        "head_down": (down - flying).lasting(settings.min_head_bout_s),
+        "head_up": (up - off_ground).lasting(settings.min_head_bout_s),
+        "head_down": (down - off_ground).lasting(settings.min_head_bout_s),
     }
     covered = {
         "speed": spans["speed_known"].bridged(gap),
-        "flapping": judged | flapping,
+        "flapping": judged | flying,
         "gliding": (spans["spread_known"].bridged(gap) & judged) | gliding,
-        "head_height": spans["height_known"].bridged(gap) - flying,
-        "head_turn": spans["turns_known"].bridged(gap),
+        "head_height": spans["height_known"].bridged(gap) - off_ground,
+        "head_turn": spans["turns_known"].bridged(gap) - (NO_SPANS if in_world else off_ground),
     }
     return states, covered
 

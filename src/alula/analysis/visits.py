@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from alula.analysis.motion import lengths
+from alula.analysis.motion import lengths, path_velocity
 from alula.analysis.settings import EventSettings
 from alula.analysis.spans import Spans
 from alula.analysis.window import Window
@@ -34,6 +34,7 @@ class Sighting(NamedTuple):
     time: float
     position: np.ndarray
     shot: int
+    speed: float  # NaN if unknown
 
 
 class TrackEnds(NamedTuple):
@@ -42,6 +43,15 @@ class TrackEnds(NamedTuple):
     size: float
     first: Sighting
     last: Sighting
+
+
+def sightings(window: Window) -> list[Sighting]:
+    """The first and the last place of the animal in the core, if it has any."""
+    placed = np.flatnonzero(np.isfinite(window.centre[window.core, 0])) + window.core.start
+    if not len(placed):
+        return []
+    speeds = lengths(path_velocity(window.times, window.centre, window.shots))
+    return [Sighting(window.times[r], window.centre[r].copy(), window.shots[r], speeds[r]) for r in placed[[0, -1]]]
 
 
 def depth_in(polygon: np.ndarray, positions: np.ndarray) -> np.ndarray:
@@ -116,5 +126,12 @@ def continuations(tracks: Sequence[TrackEnds], settings: EventSettings) -> dict[
         found.track: lost.track
         for lost, found in direct
         if lost_counts[lost.track] == found_counts[found.track] == 1
+        and not _took_turns(lost, found, settings)
         and (lost.name == found.name or not (lost.name and found.name))
     }
+
+
+def _took_turns(lost: TrackEnds, found: TrackEnds, settings: EventSettings) -> bool:
+    """Whether one was seen to leave or the other to arrive, as at a busy feeder."""
+    is_fast = np.fmax(lost.last.speed, found.first.speed) > settings.flight_speed * lost.size
+    return bool(is_fast and found.first.time - lost.last.time > settings.max_gap_s)

@@ -12,14 +12,15 @@ from alula.analysis.spans import NO_SPANS, Spans
 from alula.core.boxes import box_centres
 from alula.core.camera_motion import CameraMotion
 
-_DRIFT_S = 2.0  # over which the path is tied to the centroid
+_DRIFT_S = 2.0  # over which the path is tied to the body's middle
 _MOST_JITTER = 0.1  # body lengths; more is real motion that the frame rate cannot follow
 _MEDIAN_BEND = 1.177 * 6**0.5  # the median length of a second difference of unit noise in the plane
 
 
 def row_type(keypoints: int, axes: int) -> np.dtype:
     """What is kept of each pose. `points` are those seen, and `lifted_head` is the head's vector in estimated 3D."""
-    shapes = {"time": (), "points": (keypoints, axes), "box": (4,), "lifted_head": (3,), "neighbour": ()}
+    shapes = {"time": (), "points": (keypoints, axes), "box": (4,), "neighbour": ()}
+    shapes |= {"lifted_head": (3,), "face_confidence": ()}
     return np.dtype([("frame", np.int64), *((name, np.float64, shape) for name, shape in shapes.items())])
 
 
@@ -58,13 +59,18 @@ class Window:
         return self.times[start] if start else -np.inf, self.times[stop] if stop < len(self.rows) else np.inf
 
     @cached_property
+    def image_points(self) -> np.ndarray:
+        """(T, K, D) as the rows hold them. With time innermost, sums over keypoints are several times faster."""
+        return np.asfortranarray(self.rows["points"])
+
+    @cached_property
     def present(self) -> np.ndarray:
-        return shows_animal(self.rows["points"], self.rows["box"])
+        return shows_animal(self.image_points, self.rows["box"])
 
     @cached_property
     def points(self) -> np.ndarray:
         """(T, K, D) with the camera's motion taken out."""
-        return self.camera.to_scene(self.rows["frame"], self.rows["points"])
+        return self.camera.to_scene(self.rows["frame"], self.image_points)
 
     @cached_property
     def shots(self) -> np.ndarray:
@@ -98,14 +104,13 @@ class Window:
     @cached_property
     def centre(self) -> np.ndarray:
         """(T, D) the body's centre, which does not jump as keypoints come and go. Without any, the box carries it."""
-        centre = self.path + running_median(self.centroid - self.path, _DRIFT_S / self.interval)
+        middle = self.anatomy.middle(self.points)
+        offset = (middle if np.isfinite(middle).any() else self.centroid) - self.path
+        centre = self.path + self._filled(running_median(offset, _DRIFT_S / self.interval))
         unseen = np.isnan(centre[:, 0])
         if unseen.any() and centre.shape[1] == 2:
             boxes = self.camera.to_scene(self.rows["frame"], box_centres(self.rows["box"]))
-            if (both := ~unseen & np.isfinite(boxes[:, 0])).any():
-                offsets = (centre - boxes)[both].T
-                boxes = boxes + np.column_stack([np.interp(self.times, self.times[both], axis) for axis in offsets])
-            centre[unseen] = boxes[unseen]
+            centre[unseen] = (boxes + self._filled(centre - boxes))[unseen]
         return self.smoothed(centre)
 
     def anchored(self, positions: np.ndarray) -> np.ndarray:
@@ -123,3 +128,9 @@ class Window:
         """The time of the core's frames that a (T,) mask chooses."""
         chosen = chosen[self.core]
         return Spans.of(self.times[self.core][chosen], self.ends[self.core][chosen]) if chosen.any() else NO_SPANS
+
+    def _filled(self, offsets: np.ndarray) -> np.ndarray:
+        """(T, D) with the gaps interpolated. Zero if nothing is known."""
+        if not (known := np.isfinite(offsets[:, 0])).any():
+            return np.zeros_like(offsets)
+        return np.column_stack([np.interp(self.times, self.times[known], axis) for axis in offsets[known].T])

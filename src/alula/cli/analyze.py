@@ -51,6 +51,7 @@ def command(
     ] = None,
     plots: Annotated[int, typer.Option(min=0, help="How many of the longest tracks and videos get charts.")] = 12,
     fps: Fps = None,
+    fixed_camera: Annotated[bool, typer.Option("--fixed-camera", help="The camera never moved.")] = False,
 ) -> None:
     """Measure speed, wingbeat, posture, events and visits, with a summary of each video."""
     from alula.analysis.settings import EventSettings
@@ -63,9 +64,8 @@ def command(
         given[name] = value.strip()
     angles = [[name.strip() for name in triple.split(",")] for triple in angle or []]
     scale, settings = Scale(length, between, pixel_size, unit), EventSettings(**given)
-    _print(
-        analyze(folder, out, scale, angles, plots, fps, zones=zones, ruler=ruler, settings=settings, boris=boris or ())
-    )
+    marked: dict[str, Any] = {"zones": zones, "ruler": ruler, "boris": boris or ()}
+    _print(analyze(folder, out, scale, angles, plots, fps, settings=settings, fixed_camera=fixed_camera, **marked))
 
 
 def _print(analysis: "Analysis") -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -92,7 +93,8 @@ def plot_scene(
     path: Path,
 ) -> None:
     """Trajectories and an occupancy map, side by side over the first frame, from the columns of their tables."""
-    figure = Figure((13, 5), layout="constrained")
+    shape = float(np.clip(source.height / source.width, 0.3, 1.3)) if source.width and source.height else 0.7
+    figure = Figure((13, 1.5 + 5.6 * shape), layout="constrained")
     left, right = figure.subplots(1, 2, sharex=True, sharey=True)
     for axes, title in ((left, "trajectories"), (right, "occupancy")):
         if picture is not None:
@@ -110,7 +112,7 @@ def plot_scene(
         corners = np.column_stack([occupancy["x"], occupancy["y"]])[:, None]
         squares = corners + occupancy["size"] * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
         cells = PolyCollection(list(squares), array=occupancy["seconds"], cmap="plasma", alpha=0.75, linewidths=0)
-        cells.set_clim(0, None)
+        cells.set_norm(PowerNorm(0.5, 0))  # a resting place would outshine all the rest
         figure.colorbar(right.add_collection(cells), label="seconds", shrink=0.7)
     else:
         left.set_title("no position is known in the first frame's view")
@@ -181,15 +183,16 @@ def _draw_trajectories(axes: Axes, trajectories: Columns) -> None:
     axes.scatter(points[starts, 0], points[starts, 1], c=colours, s=18, edgecolors="black", linewidths=0.5, zorder=4)
     if len(by_track := dict(zip(tracks, colours, strict=True))) <= _MOST_TRACKS:
         keys = [Line2D([], [], color=colour, label=f"track {track}") for track, colour in by_track.items()]
-        axes.legend(handles=keys, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=4)
+        axes.figure.legend(handles=keys, fontsize="small", loc="outside lower center", ncols=len(keys), frameon=False)
 
 
 def _mark_bouts(axes: Axes, bouts: Sequence[Columns]) -> None:
-    for bout in bouts:
-        axes.axvspan(bout["start"], bout["end"], color="tab:red" if bout["note"] else "tab:green", alpha=0.1, lw=0)
-        if len(bouts) <= _MOST_LABELS:
-            middle = (bout["start"] + bout["end"]) / 2
-            axes.text(middle, 1.03, describe_wingbeat(bout), ha="center", transform=axes.get_xaxis_transform())
+    across = axes.get_xaxis_transform()
+    areas = [[(bout["start"], 0), (bout["end"], 0), (bout["end"], 1), (bout["start"], 1)] for bout in bouts]
+    colours = ["tab:red" if np.isnan(bout["frequency_hz"]) else "tab:green" for bout in bouts]
+    axes.add_collection(PolyCollection(areas, facecolors=colours, alpha=0.1, transform=across), autolim=False)
+    for bout in bouts if len(bouts) <= _MOST_LABELS else ():
+        axes.text((bout["start"] + bout["end"]) / 2, 1.03, describe_wingbeat(bout), ha="center", transform=across)
 
 
 def describe_wingbeat(bout: Mapping[str, float]) -> str:

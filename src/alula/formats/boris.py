@@ -149,6 +149,9 @@ def boris_project(events: Iterable[BorisEvent], videos: Sequence[Source], descri
             marks.append([max(round(event.end, 3), round(start + 0.001, 3)), event.subject, code, event.modifiers, ""])
     for observation in observations.values():
         observation["events"].sort(key=lambda mark: mark[:3])
+        # BORIS's exports drop whatever does not lie before the video's end, and a run may have read only a part.
+        lengths, last = observation["media_info"]["length"], max((mark[0] for mark in observation["events"]), default=0)
+        lengths.update({path: max(length, round(last + 0.001, 3)) for path, length in lengths.items()})
     project = {
         "project_format_version": "7.0",
         "project_name": "Alula",
@@ -253,13 +256,15 @@ def _row_mark(row: dict[str, str], separator: str) -> Iterator[_Mark]:
         return
     status = cell("behavior type", "status").upper()
     if "start (s)" in row:
-        start, end = _seconds(row["start (s)"], separator), _seconds(cell("stop (s)") or "nan", separator)
+        start, end = _seconds(row["start (s)"], separator), math.nan
+        if cell("stop (s)"):
+            end = _seconds(row["stop (s)"], separator)
         status, end = "STATE", start if status == "POINT" else end
     else:
         start = end = _seconds(row.get("time", ""), separator)
         if status not in ("POINT", "START", "STOP"):
             raise ValueError(f"its Behavior type or Status is {status!r}, not POINT, START or STOP")
-    if not row.get("behavior") or not math.isfinite(start) or end < start:
+    if not row.get("behavior") or end < start:
         raise ValueError("needs a behavior, and a start that is not after its stop")
     first_player = re.match(r"player #1:([^|]*)", cell("source"), re.IGNORECASE)
     media = first_player[1].strip().split(";") if first_player else []
@@ -283,7 +288,9 @@ def _seconds(text: str, separator: str) -> float:
     try:
         parts = [float(part) for part in (text if separator == "," else text.replace(",", ".")).split(":")]
     except ValueError:
-        raise ValueError(f"{text!r} is no time in seconds") from None
+        parts = [math.nan]
+    if not all(map(math.isfinite, parts)):
+        raise ValueError(f"{text!r} is no time in seconds")
     seconds = sum(abs(part) * 60**place for place, part in enumerate(reversed(parts)))
     return -seconds if text.startswith("-") else seconds
 

@@ -14,9 +14,9 @@ from alula.core.skeleton import Skeleton
 from alula.formats.delimited import as_text, read_columns
 from alula.formats.run import FRAMES, POSES, Run
 from alula.formats.run.reading import gather, with_added, with_boxes
-from alula.formats.run.rows import FRAME_COLUMNS, KEY_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS, schema
+from alula.formats.run.rows import FRAME_COLUMNS, KEY_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS, schema, texts
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 21
 _LONGEST_HEADER = 1 << 10
 
 
@@ -50,8 +50,8 @@ def _poses(path: Path, skeleton: Skeleton) -> Iterator[Poses]:
         batch, rest = batch.slice(0, whole), [batch.slice(whole)]
         if whole:
             animal, keypoint = np.divmod(np.arange(whole), count)
-            written = batch["keypoint"]
-            if not written.equals(names.take(keypoint)) and not written.equals(pa.array(skeleton.names).take(keypoint)):
+            is_plain = batch["keypoint"].equals(names.take(keypoint))
+            if not is_plain and (texts(batch["keypoint"]) != np.array(skeleton.names, object)[keypoint]).any():
                 raise AlulaError(f"{path}: its rows were sorted or removed since Alula wrote it")
             yield gather(batch, animal, keypoint, skeleton, path)
 

@@ -38,15 +38,16 @@ class Subject:
     sources: dict[str, Source]
     complete: bool
     fps: float | None  # for videos whose frames have no times
+    fixed_camera: bool = False  # as the user states, whatever the run measured
     _last_camera: tuple[str, CameraMotion] | None = None
 
     @classmethod
-    def of(cls, origin: Run | World, fps: float | None) -> "Subject":
+    def of(cls, origin: Run | World, fps: float | None, fixed_camera: bool) -> "Subject":
         if isinstance(origin, World):
             source = Source(name=origin.path.name, kind="video")
             return cls(origin, origin.record.skeleton, {source.name: source}, True, fps)
         sources = {source.name: source for source in origin.sources}
-        return cls(origin, origin.skeleton, sources, origin.complete and not origin.failed, fps)
+        return cls(origin, origin.skeleton, sources, origin.complete and not origin.failed, fps, fixed_camera)
 
     @property
     def folder(self) -> Path:
@@ -64,8 +65,8 @@ class Subject:
         return name in self.sources and self.sources[name].kind == "video"
 
     def camera(self, name: str) -> CameraMotion:
-        if isinstance(self.origin, World):
-            return CameraMotion.fixed()
+        if isinstance(self.origin, World) or self.fixed_camera:
+            return CameraMotion.fixed("stated")
         if self._last_camera is None or self._last_camera[0] != name:
             self._last_camera = name, self.origin.camera_motion(name)
         return self._last_camera[1]
@@ -88,10 +89,10 @@ def survey(subject: Subject, joints: np.ndarray, posture: TableWriter, store: Tr
     censuses = _frames_watched(subject, origin) if isinstance(origin, Run) else defaultdict(Census)
     listed = set(censuses)
     for poses in _in_whole_frames(origin.iter_poses() if isinstance(origin, World) else quick_animals(origin)):
-        rows = _stored_rows(poses, subject.in_world, store.row_type)
+        rows = _stored_rows(poses, anatomy, subject.in_world, store.row_type)
         seen, present = np.isfinite(rows["points"][..., 0]), shows_animal(rows["points"], rows["box"])
         by_person = (poses.placed_by == PlacedBy.PERSON) & (not subject.in_world)
-        centres = centroid(rows["points"][:, anatomy.body])
+        centres = centroid(np.asfortranarray(rows["points"])[:, anatomy.body])
         if not subject.in_world:
             centres = np.where(np.isnan(centres), box_centres(poses.boxes), centres)
         parts = list(_by_source(poses.source))
@@ -149,11 +150,14 @@ def _count_edited(edits: list[Edit], frame: np.ndarray, predicted: np.ndarray) -
     return int((edited | (track != predicted)).sum())
 
 
-def _stored_rows(poses: Poses, in_world: bool, row_type: np.dtype) -> np.ndarray:
+def _stored_rows(poses: Poses, anatomy: Anatomy, in_world: bool, row_type: np.dtype) -> np.ndarray:
     rows = np.empty(len(poses), row_type)
     rows["frame"], rows["time"], rows["box"] = poses.frame, poses.time, poses.boxes
     rows["points"] = poses.xyz if in_world else poses.seen_keypoints
-    rows["lifted_head"] = head_vectors(poses.xyz, np.isfinite(rows["points"][..., 0]), poses.skeleton)
+    seen = np.isfinite(rows["points"][..., 0])
+    rows["lifted_head"] = head_vectors(poses.xyz, seen, poses.skeleton)
+    confidence = np.where(poses.placed_by[:, anatomy.face] == PlacedBy.PERSON, 1, poses.confidence[:, anatomy.face])
+    rows["face_confidence"] = np.max(confidence, axis=1, initial=0, where=seen[:, anatomy.face])
     return rows
 
 

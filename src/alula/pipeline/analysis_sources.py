@@ -134,6 +134,8 @@ class SourceWriter:
         if has_identities:
             uses, visits = self._write_zones(name, chains, census)
             row |= visits | self._totals(name, animals, neighbour_px)
+        if row.get("jumps", 0) > 0:
+            notes.append(f"tracks have sudden jumps ({row['jumps']:,}): proofread them before you trust distance")
         if events := summary.event_columns(animals, uses):
             self.tables["events"].add(events | {"source": name})
         occupancy, trajectories = scene.occupancy_columns(), scene.trajectory_columns()
@@ -185,7 +187,8 @@ class SourceWriter:
         pixel_size, unit = self._scale_of(name)
         pixel_size = plan.scale.length / build.length if plan.scale.length else pixel_size
         keys: Columns = {"source": name, "track": number, "unit": _per_second(unit) if np.isfinite(pixel_size) else ""}
-        measurer, notes, charted = TrackMeasurer(plan.zones.of(name), plan.settings), set(), None
+        measurer = TrackMeasurer(plan.zones.of(name), plan.settings, self.subject.in_world)
+        notes, charted = set(), None
         for rows, core in self.store.windows(track, int(np.clip(_CONTEXT_S / interval, *_CONTEXT_ROWS))):
             window = Window(rows, core, interval, camera, self._anatomy, build, plan.settings)
             if number == NO_TRACK:

@@ -82,6 +82,7 @@ class Analysis:
             "fps": record.get("fps"),
             "settings": EventSettings(**record.get("settings", {})),
             "boris": record.get("boris", []),
+            "fixed_camera": record.get("fixed_camera", False),
         }
 
     @property
@@ -128,6 +129,7 @@ def analyze(
     ruler: str | Path | Ruler | Rulers | None = None,
     settings: EventSettings | None = None,
     boris: str | Path | Sequence[str | Path] = (),
+    fixed_camera: bool = False,
 ) -> Analysis:
     """Measure speed, distance, wingbeat, posture, events and visits, and sum them up for each photo and video.
 
@@ -148,6 +150,7 @@ def analyze(
         ruler: A ruler, one for each source, or their file. By default the run's `ruler.yaml`, if it has one.
         settings: The thresholds for events.
         boris: Projects or exports of BORIS, whose events are listed and drawn beside Alula's.
+        fixed_camera: The camera never moved, whatever the run measured.
 
     Returns:
         The folder that was written, from which the tables load.
@@ -157,7 +160,7 @@ def analyze(
             replaced.
     """
     scale, boris_files = scale or Scale(), [Path(file).absolute() for file in as_list(boris, "boris")]
-    with _opened(as_path(folder, "folder"), Options(fps=fps).fps) as (subject, usual_out):
+    with _opened(as_path(folder, "folder"), Options(fps=fps).fps, fixed_camera) as (subject, usual_out):
         outputs = analysis_outputs(Path(out or usual_out))
         plan = _plan(subject, scale, angles, plots, zones, ruler, settings or EventSettings(), boris_files)
         charts = [chart_name(kind, rank + 1) for kind in ("analysis", "scene", "timeline") for rank in range(plots)]
@@ -172,7 +175,7 @@ def analyze(
             record = {**asdict(scale), "angles": angles, "fps": subject.fps, "settings": plan.settings.model_dump()}
             record |= {"zones": plan.zones.to_dict(), "rulers": plan.rulers.to_dict()}
             record |= {"boris": list(map(str, boris_files)), "charts": drawn}
-            record |= {"complete": subject.complete, "alula_version": __version__}
+            record |= {"fixed_camera": fixed_camera, "complete": subject.complete, "alula_version": __version__}
             write_text(aside / ANALYSIS_OPTIONS, json.dumps(record, indent=1))
             kept = {file.name for file in aside.iterdir()}
         outputs.remove(name for name in outputs.names if ANALYSIS_FILES.fullmatch(name) and name not in kept)
@@ -180,16 +183,17 @@ def analyze(
 
 
 @contextmanager
-def _opened(path: Path, fps: float | None) -> Iterator[tuple[Subject, Path]]:
+def _opened(path: Path, fps: float | None, fixed_camera: bool) -> Iterator[tuple[Subject, Path]]:
     """What there is to measure at `path`, and where its analysis goes by default."""
     if path.is_file() and not is_world(path) and not is_run_output(path):
         from alula.pipeline.lift import lift_file
 
         with TemporaryDirectory(prefix="alula-") as scratch:
-            yield Subject.of(lift_file(path, Path(scratch) / "run", fps=fps), fps), path.with_suffix(f".{ANALYSIS}")
+            run = lift_file(path, Path(scratch) / "run", fps=fps, fixed_camera=fixed_camera)
+            yield Subject.of(run, fps, fixed_camera), path.with_suffix(f".{ANALYSIS}")
         return
     run_folder = path.parent if path.is_file() and path.with_name(RECORD).is_file() else path
-    subject = Subject.of(load_world(path) if is_world(path) else load_run(run_folder), fps)
+    subject = Subject.of(load_world(path) if is_world(path) else load_run(run_folder), fps, fixed_camera)
     yield subject, subject.folder / ANALYSIS
 
 
@@ -259,10 +263,10 @@ def _scored(subject: Subject, files: list[Path]) -> dict[str, list[Columns]]:
 def _write_tables(subject: Subject, plan: Plan, folder: Path) -> list[dict[str, Any]]:
     """Returns what each chart that was drawn shows."""
     with ExitStack() as stack:
-        tables = {
-            name: TableWriter(stack.enter_context((folder / f"{name}.csv").open("wb")), _columns(name, subject, plan))
-            for name in analysis_tables()
-        }
+        tables = {}
+        for name in analysis_tables():
+            file = stack.enter_context((folder / f"{name}.csv").open("wb"))
+            tables[name] = TableWriter(file, _columns(name, subject, plan), fixed_point=name in ("motion", "posture"))
         layout = row_type(len(subject.skeleton), 3 if subject.in_world else 2)
         store = TrackStore(stack.enter_context(TemporaryFile(dir=folder)), layout)
         censuses = survey(subject, plan.joints, tables["posture"], store)

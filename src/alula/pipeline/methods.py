@@ -163,10 +163,10 @@ def _measured(subject: Subject, plan: Plan, summary: pd.DataFrame) -> Iterator[s
     if (summary["speed_coverage"] > 0).any():
         plane = "" if subject.in_world else ", in the plane of the picture"
         yield (
-            f"Speed was the median motion of the keypoints other than the wings{plane} ({_covered(summary, 'speed')}). "
-            f"Distance was summed in steps of at least {settings.min_step:g} body lengths, to leave out jitter. "
-            f"Moving began at {settings.moving_speed:g} body lengths a second and ended at half of that, and bouts "
-            f"of moving and resting lasted at least {settings.min_bout_s:g} s."
+            f"Speed was the median motion of the body's keypoints{plane} ({_covered(summary, 'speed')}). "
+            f"Distance was summed in steps of at least {settings.min_step:g} body lengths, without jitter and jumps. "
+            f"Moving began at {settings.moving_speed:g} body lengths a second and ended at half of that, and lasted "
+            f"at least {settings.min_move_s:g} s; resting lasted at least {settings.min_bout_s:g} s."
         )
 
 
@@ -181,7 +181,10 @@ def _events(plan: Plan, summary: pd.DataFrame, events: pd.DataFrame) -> Iterator
         yield f"Gliding was travel with a wing held over {settings.glide_spread:g} body lengths from the body's axis."
     if (summary["head_height_coverage"] > 0).any():
         level = f"less than {settings.head_down_level:g} body lengths above" if settings.head_down_level else "below"
-        yield f"The head was down when {level} the trunk's middle, and else up ({_covered(summary, 'head_height')})."
+        yield (
+            f"The head was down when {level} the trunk's middle, or, in a bird, when hidden while the tail was raised, "
+            f"and up when seen above that level ({_covered(summary, 'head_height')})."
+        )
     if (summary["head_turn_coverage"] > 0).any():
         spaces = {"image": "in the picture", "lifted 3d": "in estimated 3D", "world": "in 3D"}
         measured = " or ".join(text for name, text in spaces.items() if (events["measured_in"] == name).any())
