@@ -110,7 +110,7 @@ def test_ten_thousand_photos_make_a_small_page_that_can_be_searched(page, make_r
     table = [(f"{n:05}.jpg", 0, NO_TIME, -(n % 4 == 0), 0.2 if n == 7777 else 0.9) for n in range(10_000)]
     page.goto(make_report([photo(row[0]) for row in table], table).as_uri())
     assert totals(page) == [10_000, 0, 10_000, 7500, 7500]
-    assert page.locator("*").count() < 400
+    assert page.locator("*").count() < 500
     page.select_option("#filter", "doubt")
     assert page.text_content("#name") == "07777.jpg"
     page.select_option("#filter", "none")
@@ -259,12 +259,12 @@ def test_each_script_imports_what_it_uses_from_the_others():
     homes = {
         name: file
         for file, code in scripts.items()
-        for name in re.findall(r"^export .*?([\w$]+)(?: =|\(| {)", code, re.M)
+        for name in re.findall(r"^export (?:async )?\w+ ([\w$]+)", code, re.M)
     }
     assert homes["$"] == "dom.js" and homes["Player"] == "player.js"
     for file, code in scripts.items():
         imports = re.findall(r'^import { (.*) } from "./(.*)";', code, re.M)
         body = re.sub(r"^import .*|//.*|/\*.*\*/", "", code, flags=re.M)
-        words = set(re.findall(r"(?:(?<=\.\.\.)|(?<![\w.]))(?<!get )(\$(?=\()|\w+(?=\()|[A-Z]+\b)", body))
+        words = set(re.findall(r"(?:(?<=\.\.\.)|(?<![\w.]))(?<!get )(\$(?=\()|\w+(?=\()|[A-Z_]+\b|(?<=extends )\w+)", body))
         imported = {name: home for names, home in imports for name in names.split(", ")}
         assert imported == {name: home for name, home in homes.items() if name in words and home != file}, file

@@ -1,7 +1,7 @@
 """What the page is told about a run. `assets/run.js` reads it."""
 
 import os
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +17,7 @@ from alula.drawing.colours import CORRECTED, SIDES, TRACKS, edge_sides, keypoint
 from alula.formats.run import Run, Source
 from alula.report.coverage import Coverage, Table
 from alula.report.playback import MISSING, Playback
+from alula.report.results import describe_cameras, describe_results
 from alula.report.summaries import ConfidenceOverTime, LeastCertain, Tracks
 
 PALETTE = {"sides": SIDES, "tracks": TRACKS, "corrected": CORRECTED}
@@ -60,6 +61,26 @@ def describe_run(run: Run) -> dict[str, Any]:
         "poses": _pack(playback.poses()),
         "points": {name: _base64(array) for name, array in points.items()},
     }
+
+
+def describe_analysis(run: Run, page: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The run's results, with the camera's motion in the videos that have zones. `page` is from `describe_run`."""
+    if not (results := describe_results(run)) or "fault" in results:
+        return results
+    firsts, lasts = (np.frombuffer(b64decode(page["coverage"][name]), "<f8") for name in ("firstFrame", "lastFrame"))
+    spans = {
+        source.name: range(int(first), int(last) + 1)
+        for source, first, last in zip(run.sources, firsts, lasts, strict=True)
+        if np.isfinite(first) and _has_moving_zones(results["sources"].get(source.name, {}))
+    }
+    for name, camera in describe_cameras(run, spans).items():
+        results["sources"][name]["camera"] = camera
+    return results
+
+
+def _has_moving_zones(measured: Mapping[str, Any]) -> bool:
+    """The analysis may have been told that the camera was fixed, whatever the run measured."""
+    return bool(measured.get("zones")) and not measured["summary"].get("camera", "").endswith("fixed")
 
 
 def describe_skeleton(skeleton: Skeleton) -> dict[str, Any]:

@@ -15,6 +15,11 @@ export const countText = (number, noun) => `${numberText(number)} ${noun}${numbe
 export const whenText = (frame, time) => `frame ${frame}${Number.isNaN(time) ? "" : ` · ${time.toFixed(3)} s`}`;
 export const confidenceText = (run, confidence) => (run.hasConfidence ? confidence.toFixed(2) : "");
 
+export function shortened(text, most) {
+  const letters = [...text];
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
+}
+
 export const rgb = (colour) => `rgb(${colour})`;
 export const trackColour = (run, track) => rgb(run.colours.tracks.at(track % run.colours.tracks.length));
 export const trackText = (source, track) => source.trackNames[track] ?? (track < 0 ? "no track" : String(track));

@@ -6,13 +6,15 @@ import { $, confidenceText, countText, element, numberText, pathLabel, trackLabe
 import { FileList } from "./files.js";
 import { Player } from "./player.js";
 import { photoReel, videoReel } from "./reel.js";
+import { outdatedText, ResultsView } from "./results.js";
 import { unpackRun } from "./run.js";
 import { fillTable, settingTables } from "./tables.js";
-import { showThumbnails } from "./thumbnails.js";
+import { releaseStill, showThumbnails, stillOf } from "./thumbnails.js";
 
 const run = unpackRun(JSON.parse($("#data").textContent));
 const files = new FileList(run, show);
 const player = new Player(run, describe);
+const resultsView = new ResultsView($("#results"), run);
 let photos;
 
 /** Bring a file into the viewer: at its first frame with an animal from `frameNumber` on, or else at its end. */
@@ -50,6 +52,18 @@ function describe(source) {
     confidenceText(run, confidence),
   ];
   fillTable($("#tracks"), source.tracks, cellsOf, ({ track, firstFrame }) => reveal(source, { track, frame: firstFrame }));
+  showResults(source);
+}
+
+async function showResults(source) {
+  $("#analysis").hidden = $("#to-results").hidden = !source.measured;
+  $("#analysed").replaceChildren(pathLabel(source.name));
+  releaseStill(resultsView.picture);
+  resultsView.show(run.results, source);
+  if (!source.measured?.paths?.length || !source.width) return;
+  const still = await stillOf(source, { frame: source.firstFrame, time: source.firstTime });
+  if (resultsView.video === source) resultsView.showPicture(still);
+  else releaseStill(still);
 }
 
 /** The scrubber moves through the photos that the list shows, in its order. */
@@ -78,6 +92,9 @@ function showSummary() {
   document.title = `${run.title} · Alula`;
   $("#version").textContent = run.version;
   $("#unfinished").hidden = run.complete;
+  const { fault, changed = [] } = run.results ?? {};
+  $("#outdated").hidden = !fault && !changed.length;
+  $("#outdated").textContent = `${fault ? `The results cannot be shown. ${fault}.` : outdatedText(changed)} Run alula analyze again.`;
   $("#solid-pane").hidden = !run.has3d;
   $("#warning").hidden = !failed.length;
   $("#warning a").textContent = `${countText(failed.length, "file")} could not be read in full`;
@@ -108,6 +125,7 @@ function connectControls() {
   };
   window.onresize = () => {
     player.timeline.load(player.reel);
+    player.events.paint();
     player.paint();
     files.paint();
   };

@@ -1,9 +1,11 @@
 // Skeletons and their tags over a picture. A `view` is {left, top, scale}: where the picture's corner lies, and its zoom.
 
 import { INK, paintSkeleton } from "./canvas.js";
-import { trackColour, trackText } from "./dom.js";
+import { shortened, trackColour, trackText } from "./dom.js";
 
 const TAG = { height: 16, padding: 4, gap: 6, maxLetters: 12 };
+
+export const onScreen = ({ left, top, scale }, [x, y]) => [left + (x + 0.5) * scale, top + (y + 0.5) * scale];
 
 function boundsOf(points) {
   const placed = points.filter((point) => point.xy);
@@ -27,12 +29,13 @@ export function viewOf(region, width, height) {
 }
 
 /** Paint a pose's seen points. */
-export function paintPose(pen, run, pose, { left, top, scale }, thinnest = 0.8) {
+export function paintPose(pen, run, pose, view, thinnest = 0.8) {
   const joints = run.pointsOf(pose).map(({ xy, state, corrected }) => {
     if (!xy || state !== "seen") return null;
-    return { x: left + (xy[0] + 0.5) * scale, y: top + (xy[1] + 0.5) * scale, depth: 0, seen: true, corrected };
+    const [x, y] = onScreen(view, xy);
+    return { x, y, depth: 0, seen: true, corrected };
   });
-  const lineWidth = (regionAround(run, [pose]).width * scale) / 130;
+  const lineWidth = (regionAround(run, [pose]).width * view.scale) / 130;
   paintSkeleton(pen, run, joints, Math.min(Math.max(lineWidth, thinnest), 2.5));
 }
 
@@ -41,8 +44,7 @@ export function paintTag(pen, run, source, pose, { left, top, scale }, width, he
   const points = run.pointsOf(pose);
   const seen = points.filter((point) => point.state === "seen");
   const { x1, x2, y1 } = boundsOf(seen.length ? seen : points);
-  const letters = [...trackText(source, pose.track)];
-  const text = letters.length > TAG.maxLetters ? `${letters.slice(0, TAG.maxLetters - 1).join("")}…` : letters.join("");
+  const text = shortened(trackText(source, pose.track), TAG.maxLetters);
   Object.assign(pen, { font: "bold 12px system-ui, sans-serif", textBaseline: "middle", fillStyle: trackColour(run, pose.track) });
   const tagWidth = pen.measureText(text).width + 2 * TAG.padding;
   const x = Math.max(Math.min(left + ((x1 + x2) / 2) * scale - tagWidth / 2, width - tagWidth), 0);

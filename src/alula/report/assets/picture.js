@@ -3,6 +3,7 @@
 import { prepare } from "./canvas.js";
 import { frameStep, fromMediaTime, isTimed, toMediaTime } from "./clock.js";
 import { paintPose, paintTag, regionAround, viewOf } from "./overlay.js";
+import { paintZones, ZONES_LOST } from "./zones.js";
 
 const PROBLEMS = {
   photo: "The picture is missing, or this browser cannot show it",
@@ -110,7 +111,7 @@ export class Picture {
     this.video.pause();
   }
 
-  paint(poses) {
+  paint(poses, frameNumber) {
     const { run, source, element: shown } = this;
     const problem = this.problem ?? (this.isOnWrongFrame ? PROBLEMS.skipped : null);
     this.note.textContent = problem ?? "";
@@ -122,12 +123,21 @@ export class Picture {
     const view = viewOf(size ? { x: 0, y: 0, ...size } : regionAround(run, poses), width, height);
     // Stretched to the size that the keypoints refer to, whatever shape the browser gives its pixels.
     if (size) Object.assign(shown.style, { width: `${size.width * view.scale}px`, height: `${size.height * view.scale}px` });
+    if (size && source.measured?.zones?.length) this.paintZonesAt(pen, view, frameNumber);
     if (source.isOverlay && !problem) return;
     for (const pose of poses) paintPose(pen, run, pose, view);
     for (const pose of poses) {
       const needsTag = source.isVideo || poses.length > 1 || pose.track in source.trackNames;
       if (needsTag && pose.track >= 0) paintTag(pen, run, source, pose, view, width, height);
     }
+  }
+
+  /** Where the camera moved, they follow the scene. */
+  paintZonesAt(pen, view, frameNumber) {
+    const { zones, camera } = this.source.measured;
+    const fromScene = camera?.maps[Math.min(Math.round((frameNumber - camera.first) / camera.stride), camera.maps.length - 1)];
+    if (camera && !fromScene) this.note.textContent ||= ZONES_LOST;
+    else paintZones(pen, view, zones, fromScene);
   }
 
   /** In the keypoints' pixels. Other tools' tables may not state it. */

@@ -1,8 +1,9 @@
 // One position in a reel drives the picture, the 3D view, the timeline and the keypoint bars.
 
 import { AnimalButtons, identityOf, KeypointBars } from "./animals.js";
-import { frameStep, paceOf } from "./clock.js";
+import { frameStep, isTimed, paceOf } from "./clock.js";
 import { $, trackLabel, trackText, whenText } from "./dom.js";
+import { EventTimeline } from "./events.js";
 import { Picture } from "./picture.js";
 import { indexAt } from "./reel.js";
 import { Scene } from "./scene.js";
@@ -22,6 +23,7 @@ export class Player {
     this.picture = new Picture($("#picture-pane"), run, () => this.paint());
     this.scene = new Scene($("#solid"), run);
     this.timeline = new Timeline($("#timeline"), run, (position) => this.seek(position));
+    this.events = new EventTimeline($("#events"), (seconds) => this.seek(seconds / this.secondsPerPosition));
     this.animals = new AnimalButtons($("#animals"), run, (identity) => this.choose(identity));
     this.bars = new KeypointBars($("#keypoints"), run);
   }
@@ -30,10 +32,17 @@ export class Player {
     return this.reel.frames[this.index];
   }
 
+  /** The analysis may have been given the rate of a video that has none. */
+  get secondsPerPosition() {
+    return this.reel.video && !isTimed(this.reel.video) ? 1 / this.run.results?.fps : 1;
+  }
+
   open(reel, index) {
     this.play(false);
     if (reel !== this.reel) {
       this.reel = reel;
+      const ends = [reel.frames[0], reel.frames.at(-1)].map(({ position }) => position * this.secondsPerPosition);
+      this.events.load(reel.video?.measured, reel.video, ...ends);
       this.timeline.load(reel);
       Object.assign($("#scrubber"), { min: reel.frames[0].position, max: reel.frames.at(-1).position });
       $("#timeline-note").textContent = this.legend();
@@ -132,9 +141,11 @@ export class Player {
     $("#solid-note").textContent = pose ? this.hint(points) : this.absence(poses);
     this.animals.show(source, poses, this.followed);
     this.bars.show(points);
-    this.picture.paint(poses);
+    const framesPast = reel.video ? Math.floor((this.position - frame.position) / frameStep(reel.video) + 1e-3) : 0;
+    this.picture.paint(poses, frame.number + Math.max(framesPast, 0));
     this.scene.show(points, pose ? [pose, ...this.neighboursOf(pose)] : []);
     this.timeline.mark(this.position);
+    this.events.mark(this.position * this.secondsPerPosition);
   }
 
   /** The pose to show in 3D. No other animal stands in for a chosen one. */

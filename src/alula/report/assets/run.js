@@ -1,5 +1,7 @@
 // A run's data, unpacked from what content.py wrote.
 
+import { resultsOf } from "./results.js";
+
 const STATES = ["missing", "seen", "inferred", "filled"];
 const MISSING = -32768;
 const COORDINATES = 5; // x and y in the image, then x, y and z
@@ -21,7 +23,7 @@ function rowsOf(table) {
   });
 }
 
-/** The run, in which each source has its own `poses`, `emptyFrames`, `bins` and `tracks`. */
+/** The run, in which each source has its own `poses`, `emptyFrames`, `bins`, `tracks`, and results as `measured`. */
 export function unpackRun(data) {
   const lists = ["poses", "emptyFrames", "bins", "tracks"];
   const sources = rowsOf(data.coverage).map((coverage) => ({
@@ -31,6 +33,7 @@ export function unpackRun(data) {
     ...coverage,
     ...Object.fromEntries(lists.map((name) => [name, []])),
     trackNames: data.trackNames[coverage.row] ?? {},
+    measured: resultsOf(data.results, data.sources[coverage.row].name),
     isVideo: data.sources[coverage.row].kind === "video",
   }));
   for (const name of lists) {

@@ -17,20 +17,25 @@ export async function showThumbnails(box, run, onPick) {
   });
   // One at a time, since each video needs a decoder.
   for (const { source, pose, canvas } of cards) {
-    const picture = source.width ? await pictureOf(source, pose) : null;
+    const picture = source.width ? await stillOf(source, pose) : null;
     const { pen, width } = prepare(canvas);
     const view = viewOf(regionAround(run, [pose], source), width, width);
     if (picture) pen.drawImage(picture, view.left, view.top, source.width * view.scale, source.height * view.scale);
     if (!picture || !source.isOverlay) paintPose(pen, run, pose, view);
-    picture?.removeAttribute("src");
-    picture?.load?.();
+    releaseStill(picture);
   }
 }
 
-/** A photo, or a video at a pose's frame, once it can be drawn; null if it cannot. */
-function pictureOf(source, pose) {
-  const { url, isVideo } = mediaOf(source, pose.frame);
-  const position = positionOf(source, pose.frame, pose.time);
+/** Free a video's decoder. */
+export function releaseStill(picture) {
+  picture?.removeAttribute("src");
+  picture?.load?.();
+}
+
+/** A photo, or a video at a frame, once it can be drawn; null if it cannot. */
+export function stillOf(source, { frame, time }) {
+  const { url, isVideo } = mediaOf(source, frame);
+  const position = positionOf(source, frame, time);
   return new Promise((resolve) => {
     if (!url) return resolve(null);
     const media = element(isVideo ? "video" : "img", { muted: true, preload: "auto", src: url });

@@ -1,29 +1,26 @@
 // Confidence over time and every track, on the scrubber's own axis.
 
-import { prepare, stroke, theme } from "./canvas.js";
+import { TimeAxis } from "./axis.js";
+import { stroke, theme } from "./canvas.js";
 import { frameStep, isTimed, positionOf } from "./clock.js";
 import { trackColour, trackText } from "./dom.js";
 
-const CHART = { left: 32, right: 8, top: 6, height: 40, gap: 6, axis: 18 };
+const CHART = { top: 6, height: 40, gap: 6 };
 // Lanes get thinner as they get more, so that all of them show.
 const LANES = { tallest: 13, thinnest: 1, room: 84, lettered: 10 };
 
-export class Timeline {
+export class Timeline extends TimeAxis {
   bars = new Map(); // by track: where it was painted
 
   /** `choose` is told the track that was pressed, or undefined beside the tracks. */
   constructor(canvas, run, seek, choose) {
-    Object.assign(this, { canvas, run });
-    this.backdrop = document.createElement("canvas");
+    super(canvas);
+    this.run = run;
     canvas.onpointerdown = canvas.onpointermove = (event) => {
       if (!event.buttons || !this.reel) return;
       if (event.type === "pointerdown") choose?.(this.trackAt(event.offsetX, event.offsetY));
-      seek(this.start + ((event.offsetX - CHART.left) / this.width) * this.length);
+      seek(this.positionAt(event.offsetX));
     };
-  }
-
-  x(position) {
-    return CHART.left + ((position - this.start) / this.length) * this.width;
   }
 
   y(confidence) {
@@ -38,46 +35,32 @@ export class Timeline {
   load(reel) {
     const laneHeight = Math.max(Math.min(LANES.tallest, Math.floor(LANES.room / reel.lanes.length)), LANES.thinnest);
     const lanesTop = CHART.top + CHART.height + CHART.gap;
-    this.canvas.style.height = `${lanesTop + reel.lanes.length * laneHeight + CHART.axis}px`;
-    const { pen, width, height } = prepare(this.canvas);
     this.reel = reel;
     this.bars.clear();
-    this.start = reel.frames[0].position;
-    this.length = reel.frames.at(-1).position - this.start || 1;
-    this.width = width - CHART.left - CHART.right;
-    this.paintAxes(pen, height);
-    if (this.run.hasConfidence) this.paintConfidence(pen);
-    if (reel.video) this.paintTracks(pen, lanesTop, laneHeight);
-    Object.assign(this.backdrop, { width: this.canvas.width, height: this.canvas.height });
-    if (width) this.backdrop.getContext("2d").drawImage(this.canvas, 0, 0);
+    this.paintBackdrop(reel.frames[0].position, reel.frames.at(-1).position, lanesTop + reel.lanes.length * laneHeight, (pen) => {
+      this.paintAxes(pen);
+      if (this.run.hasConfidence) this.paintConfidence(pen);
+      if (reel.video) this.paintTracks(pen, lanesTop, laneHeight);
+    });
   }
 
   /** Show the position, and frame a track. */
   mark(position, track) {
-    const { pen, width, height } = prepare(this.canvas);
-    if (width) pen.drawImage(this.backdrop, 0, 0, width, height);
+    const pen = this.markPosition(position);
     const bar = this.bars.get(track);
     Object.assign(pen, { strokeStyle: theme("text"), lineWidth: 1.5 });
     if (bar) pen.strokeRect(bar.left - 1, bar.top - 1, bar.right - bar.left + 2, bar.bottom - bar.top);
-    stroke(pen, [[this.x(position), 0], [this.x(position), height - CHART.axis]], theme("text"), 1);
   }
 
-  paintAxes(pen, height) {
+  paintAxes(pen) {
     Object.assign(pen, { fillStyle: theme("muted"), textAlign: "right", textBaseline: "middle" });
     for (const level of [0, 0.5, 1]) {
-      stroke(pen, [[CHART.left, this.y(level)], [CHART.left + this.width, this.y(level)]], theme("line"), 1);
-      pen.fillText(level, CHART.left - 8, this.y(level));
+      stroke(pen, [[this.left, this.y(level)], [this.left + this.width, this.y(level)]], theme("line"), 1);
+      pen.fillText(level, this.left - 8, this.y(level));
     }
     const { video } = this.reel;
-    const inSeconds = video && isTimed(video);
-    const first = video ? 0 : 1; // photos are counted from 1
-    const rough = Math.max(this.length / Math.max(this.width / 130, 2), inSeconds ? 0 : 1);
-    const step = [1, 2, 5, 10].map((digit) => digit * 10 ** Math.floor(Math.log10(rough))).find((size) => size >= rough);
-    pen.textAlign = "center";
-    for (let tick = Math.ceil((this.start + first) / step) * step; this.x(tick - first) < CHART.left + this.width - 12; tick += step) {
-      const text = inSeconds ? `${Number(tick.toFixed(6))} s` : video ? `frame ${tick}` : tick;
-      pen.fillText(text, this.x(tick - first), height - 7);
-    }
+    if (video) this.paintTicks(pen, isTimed(video) ? "s" : "frame");
+    else this.paintTicks(pen, "photo");
   }
 
   /** A video's mean is a line, with a band down to its lowest value. Each photo is a dot. */
