@@ -31,7 +31,7 @@ from alula.media.discovery import Input
 
 FPS, LOOP, KEY_FRAME_EVERY, SIZE = 30, 300, 60, (1280, 720)
 SKELETON = alula.load_skeleton("bird")
-REPEATS = 40
+REPEATS, SCORED_EVENTS = 40, 50_000
 
 # Does something, and gives the milliseconds until an element's text has changed and matches.
 TIMED = """([action, selector, pattern]) => new Promise((done) => {
@@ -169,6 +169,20 @@ def proofread(page, server, frames):
     moves()
 
 
+def measure(page, run, frames):
+    """The shapes do little, so the events come from BORIS."""
+    starts = np.random.default_rng(0).uniform(0, frames / FPS - 1, SCORED_EVENTS).round(3)
+    lines = [f"long,behaviour {row % 10},STATE,{start},{start + 0.2:.3f}" for row, start in enumerate(starts)]
+    scored = run.with_name("scored.csv")
+    scored.write_text("\n".join(["Observation id,Behavior,Behavior type,Start (s),Stop (s)", *lines]))
+    alula.analyze(run, zones={"left": [[0, 0], [640, 0], [640, 720], [0, 720]]}, boris=scored, plots=0)
+    start = time.perf_counter()
+    page.keyboard.press("5")
+    page.wait_for_selector("#results table")
+    print(f"Measure, with {SCORED_EVENTS:,} scored events: its results show in {time.perf_counter() - start:.2f} s")
+    report("step", page, [{"key": "ArrowRight"}] * REPEATS, "#measure-position")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -190,6 +204,7 @@ def main():
         print(f"A run of {frames:,} frames with {options.animals} animals:")
         with opened(browser, folder / "run", "#animals button") as (page, server):
             proofread(page, server, frames)
+            measure(page, folder / "run", frames)
         print(f"A study of {options.labelled:,} labelled frames:")
         with opened(browser, folder / "labels", "#label-animals button") as (page, server):
             report("next frame", page, [{"key": "ArrowRight"}] * REPEATS, "#frame-name")

@@ -35,7 +35,7 @@ def open_study(path: str | Path = DEFAULT_STUDY, folder: str | Path | None = Non
 
     Args:
         path: A study; a new or empty folder for one; or footage, labels or a run. Those go into a study beside them
-            whose name ends in `-study`. Only a run is ever written to, and only its corrections.
+            whose name ends in `-study`. Only a run is ever written to: corrections, zones and results.
         folder: The study to put them into instead.
 
     Raises:

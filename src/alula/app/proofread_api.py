@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,16 +13,21 @@ from starlette.routing import Route
 from alula.app.assistant import Assistant
 from alula.app.endpoints import routes, with_checked_arguments
 from alula.app.labelled import animals_of
+from alula.app.marks import earlier_analysis
 from alula.app.overview import Overview
 from alula.app.study import ConflictError, NewFrame, Study
 from alula.app.tasks import run_folder
+from alula.core.camera_motion import CameraMotion
+from alula.core.errors import AlulaError
 from alula.core.poses import STATE_NAMES, Poses
 from alula.drawing.colours import corrected_points
 from alula.formats.run import load_run
+from alula.formats.run.camera_table import load_camera_motion
 from alula.formats.run.edits import OverlayRedrawn, listed_points
 from alula.formats.run.record import SOURCES, read_record
 from alula.pipeline.correct import Editor, correct
 from alula.report.content import describe_skeleton
+from alula.report.results import scene_to_frames
 
 _MOST_OPEN = 2  # videos, so that two tabs do not keep closing each other's
 
@@ -50,6 +56,18 @@ class _Video:
         self.editing, self.decoding = threading.Lock(), threading.Lock()
         self.preparing = threading.Thread(target=self.editor.prepare_seeking, daemon=True)
 
+    def camera(self) -> CameraMotion | None:
+        """As the analysis takes it. None if its files are damaged, which is for the analysis to report."""
+        try:
+            earlier = self.editor.source.camera_table and earlier_analysis(self.editor.corrected.table.folder)
+            return CameraMotion.fixed() if earlier and earlier.options["fixed_camera"] else self._measured_camera
+        except AlulaError:
+            return None
+
+    @cached_property
+    def _measured_camera(self) -> CameraMotion:
+        return load_camera_motion(self.editor.corrected.table.folder, self.editor.source)
+
 
 class ProofreadApi:
     def __init__(self, study: Study, assistant: Assistant) -> None:
@@ -58,7 +76,7 @@ class ProofreadApi:
         self._opening = threading.Lock()
 
     def routes(self) -> list[Route]:
-        reads = (self.run, self.source, self.frame, self.picture, self.overview)
+        reads = (self.run, self.source, self.frame, self.frame_at, self.picture, self.overview)
         return routes("proofread", reads, [self.edit, self.add_animal, self.send_to_labels])
 
     def close(self) -> None:
@@ -74,12 +92,13 @@ class ProofreadApi:
 
     def source(self, run: str, source: str) -> dict[str, Any]:
         editor = self._video(run, source).editor
-        frames = editor.corrected.table.frames
-        span = {"firstFrame": int(frames[0]), "lastFrame": int(frames[-1])}
-        return editor.source.model_dump(include={"name", "width", "height", "fps", "time_scale"}) | span
+        frames, times = editor.corrected.table.frames, editor.corrected.table.times
+        span = {"firstFrame": int(frames[0]), "lastFrame": int(frames[-1]), "firstTime": float(times[0])}
+        return editor.source.model_dump(include={"name", "kind", "width", "height", "fps", "time_scale"}) | span
 
     def frame(self, run: str, source: str, frame: int) -> dict[str, Any]:
         """The poses of this frame, or of the next one that the run read, and how the corrections stand."""
+        camera = self._video(run, source).camera()
         with self._editor(run, source) as editor:
             table, corrections = editor.corrected.table, editor.corrected.corrections
             frame = int(table.frames[np.searchsorted(table.frames[:-1], frame)])
@@ -87,11 +106,17 @@ class ProofreadApi:
                 "frame": frame,
                 "time": table.time_of(frame),
                 "poses": _described(editor.corrected.poses(frame, frame)),
+                "fromScene": camera and scene_to_frames(camera, np.array([frame]))[0],
                 "trackNames": editor.corrected.track_names(),
                 "revision": _revision(editor),
                 "canUndo": bool(corrections.actions[source]),
                 "canRedo": bool(corrections.undone[source]),
             }
+
+    def frame_at(self, run: str, source: str, time: float) -> int:
+        """The frame whose time is nearest."""
+        table = self._video(run, source).editor.corrected.table
+        return int(table.frames[np.nan_to_num(np.abs(table.times - time), nan=np.inf).argmin()])
 
     def picture(self, run: str, source: str, frame: int) -> np.ndarray:
         video = self._video(run, source)

@@ -16,6 +16,7 @@ from alula import report
 from alula.app.assistant import Assistant
 from alula.app.guard import Guard
 from alula.app.label_api import LabelApi
+from alula.app.measure_api import MeasureApi
 from alula.app.opening import DEFAULT_STUDY, open_study
 from alula.app.proofread_api import ProofreadApi
 from alula.app.study import Study
@@ -44,7 +45,7 @@ class Server:
         self._proofreading = ProofreadApi(study, assistant)
         api = [*StudyApi(study).routes(), *LabelApi(study, assistant).routes(), *self._proofreading.routes()]
         routes = [
-            Mount("/api", routes=api),
+            Mount("/api", routes=api + MeasureApi(study).routes()),
             Route("/", Response((_ASSETS / "index.html").read_bytes(), media_type="text/html")),
             *_file_routes("/app/assets", _ASSETS),  # laid out as on disk, so that imports hold in both
             *_file_routes("/report/assets", _VIEWER),
@@ -70,7 +71,7 @@ class Server:
 def run_app(
     path: str | Path = DEFAULT_STUDY, port: int | None = None, browser: bool = True, folder: str | Path | None = None
 ) -> None:
-    """Serve the app for labelling, training and proofreading, and print its address. Returns when interrupted.
+    """Serve the app for labelling, training, proofreading and measuring, and print its address. Ends on Ctrl+C.
 
     Args:
         path: A study, a new folder for one, footage, labels or a run, as for `open_study`.

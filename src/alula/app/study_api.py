@@ -12,7 +12,7 @@ from alula.app.labelled import Strict
 from alula.app.opening import add_path
 from alula.app.rounds import FEWEST_TO_TRAIN, model_folder, own_models, read_scores, usable_models
 from alula.app.study import Study
-from alula.app.tasks import TASK
+from alula.app.tasks import TASK, pasted_path
 from alula.core.errors import AlulaError
 from alula.core.extras import require_train_extra
 from alula.core.settings import validate
@@ -62,9 +62,7 @@ class StudyApi:
         return self._jobs.status()
 
     def add(self, path: str) -> list[str]:
-        if not (path := path.strip().strip('"')):  # Windows copies a path with quotes
-            raise AlulaError("Give the path of a folder or a file")
-        return add_path(self._study, path)
+        return add_path(self._study, pasted_path(path))
 
     def choose_skeleton(self, name: str, revision: int) -> None:
         if name not in builtin_skeletons():

@@ -1,5 +1,7 @@
 """The long pieces of work that the page can start. Each is checked by the server, and done by a worker."""
 
+import os
+import shutil
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,15 +10,20 @@ from pydantic import Field, TypeAdapter
 
 import alula
 from alula.app.labelled import Strict, animals_of
+from alula.app.marks import Marks, measure
 from alula.app.rounds import model_folder, new_roles, train_round
 from alula.app.study import RUNS, NewFrame, Study
 from alula.core.errors import AlulaError
 from alula.core.extras import require_train_extra
+from alula.formats.boris import load_boris
 from alula.formats.output import safe_name
 from alula.formats.registry import FORMATS
+from alula.media.sequences import numbered_frames
 from alula.media.sources import load_images
+from alula.pipeline.analyze import BORIS_PROJECT, METHODS
 
 EXPORTS = "exports"
+_EXPORTED_RESULTS = ("summary.csv", "events.csv", "zones.csv", "dictionary.csv", BORIS_PROJECT, METHODS)
 
 
 class Suggest(Strict):
@@ -70,6 +77,7 @@ class Predict(Strict):
     footage: int | None = Field(default=None, ge=0)  # one file's place in the study's list; None for all
     max_animals: int | None = Field(default=None, ge=1)
     overlays: bool = True
+    fps: float | None = Field(default=None, gt=0)  # of footage that states none
 
     def check(self, study: Study) -> None:
         model_folder(study, self.model)
@@ -78,11 +86,38 @@ class Predict(Strict):
     def run(self, study: Study) -> str:
         # Other settings give another run, so no correction is ever set aside; equal ones resume or add files.
         limit = f"-max-{self.max_animals}" if self.max_animals else ""
-        name = f"{self.model}{limit}{'' if self.overlays else '-no-overlays'}"
+        rate = f"-{self.fps:g}-fps" if self.fps else ""
+        name = f"{self.model}{limit}{rate}{'' if self.overlays else '-no-overlays'}"
         model = model_folder(study, self.model)
-        options = alula.Options(model=model, max_animals=self.max_animals, render=self.overlays)
-        run = alula.predict_files(_footage(study, self.footage), study.folder / RUNS / name, options, progress=True)
+        options = alula.Options(model=model, max_animals=self.max_animals, render=self.overlays, fps=self.fps)
+        files = _footage(study, self.footage)
+        inputs = _with_sequences(files) if self.fps else files
+        run = alula.predict_files(inputs, study.folder / RUNS / name, options, progress=True)
         return ". ".join([f"The run {name} is ready to proofread", *(str(each.error) for each in run.failed[:3])])
+
+
+class Measure(Strict):
+    """What is not given stays as in the run's last analysis."""
+
+    kind: Literal["measure"]
+    run_name: str
+    boris: list[str] | None = None
+    fixed_camera: bool | None = None
+    fps: float | None = Field(default=None, gt=0)
+
+    def check(self, study: Study) -> None:
+        Marks(run_folder(study, self.run_name))
+        for file in self.boris or ():
+            load_boris(pasted_path(file))
+
+    def run(self, study: Study) -> str:
+        changes = self.model_dump(include={"fps", "fixed_camera"}, exclude_none=True)
+        if self.boris is not None:
+            changes["boris"] = list(dict.fromkeys(map(pasted_path, self.boris)))
+        analysis = measure(run_folder(study, self.run_name), **changes)
+        if unmatched := (analysis.table("boris_events")["source"] == "").sum():
+            return f"Measured. Events of BORIS that match no video of this run by its file's name: {unmatched:,}"
+        return "Measured. The report shows these results too"
 
 
 class _Export(Strict):
@@ -120,11 +155,18 @@ class ExportRun(_Export):
             if source.overlay_outdated:
                 alula.correct(folder, source.name).redraw_overlay()
         alula.write_report(folder)
-        alula.analyze(folder)
-        return f"Wrote {out}. The overlays, report and analysis in {folder} are up to date"
+        results = measure(folder).folder
+        (out / results.name).mkdir()
+        for name in _EXPORTED_RESULTS:
+            if (results / name).is_file():  # photos have nothing for BORIS
+                shutil.copy(results / name, out / results.name)
+        return (
+            f"Wrote {out}, with the summary, events and methods under {results.name}. "
+            f"The overlays, report and analysis in {folder} are up to date"
+        )
 
 
-Task = Suggest | Train | Predict | ExportLabels | ExportRun
+Task = Suggest | Train | Predict | Measure | ExportLabels | ExportRun
 TASK: TypeAdapter[Task] = TypeAdapter(Annotated[Task, Field(discriminator="kind")])
 
 
@@ -132,6 +174,18 @@ def run_folder(study: Study, name: str) -> Path:
     if (folder := study.run_folders().get(name)) is None:
         raise AlulaError(f"{study.folder}: has no run named {name!r}")
     return folder
+
+
+def pasted_path(text: str) -> Path:
+    if not (text := text.strip().strip('"')):  # Windows copies a path with quotes
+        raise AlulaError("Give the path of a folder or a file")
+    return Path(os.path.abspath(os.path.expanduser(text)))
+
+
+def _with_sequences(files: list[Path]) -> list[Path]:
+    """The files, with its folder in place of each numbered frame."""
+    frames = {frame for folder in {file.parent for file in files} for frame in numbered_frames(folder)}
+    return list(dict.fromkeys(file.parent if file in frames else file for file in files))
 
 
 def _footage(study: Study, place: int | None = None) -> list[Path]:

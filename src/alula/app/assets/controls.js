@@ -82,7 +82,7 @@ export function askFor(title, fields) {
   const dialog = $("#question");
   const inputs = Object.entries(fields).map(([name, { label, choices, ...properties }]) => {
     const input = choices
-      ? element("select", { name, required: true })
+      ? element("select", { name, required: properties.required ?? true })
       : element("input", { name, type: "text", ...properties });
     if (choices) fillList(input, choices, properties.value);
     return element("label", {}, label, input);

@@ -2,7 +2,8 @@
 
 import { INK, stroke } from "../../report/assets/canvas.js";
 import { rgb, trackColour } from "../../report/assets/dom.js";
-import { boxOf, onScreen, paintBox } from "./stage.js";
+import { onScreen } from "../../report/assets/overlay.js";
+import { boxOf, paintBox } from "./stage.js";
 
 /** A keypoint may be called `constructor`, which every object seems to have. */
 export const pointOf = (animal, name) =>

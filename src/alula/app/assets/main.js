@@ -3,12 +3,13 @@
 import { $ } from "../../report/assets/dom.js";
 import { Commands } from "./controls.js";
 import { LabelStep } from "./label.js";
+import { MeasureStep } from "./measure.js";
 import { ProofreadStep } from "./proofread.js";
 import { SetupStep } from "./setup.js";
 import { onStudyChange, refreshStudy, study, watchJobs } from "./study.js";
 import { TrainStep } from "./train.js";
 
-const TITLES = { setup: "Set up", label: "Label", train: "Train", proofread: "Proofread" };
+const TITLES = { setup: "Set up", label: "Label", train: "Train", proofread: "Proofread", measure: "Measure" };
 
 await Promise.all([refreshStudy(), watchJobs()]);
 $("#study-name").textContent = study.name;
@@ -19,6 +20,7 @@ const steps = {
   label: new LabelStep(),
   train: new TrainStep(),
   proofread: new ProofreadStep(),
+  measure: new MeasureStep(),
 };
 const tabs = new Commands();
 const names = Object.keys(steps);
@@ -37,6 +39,7 @@ function showStep() {
   const [name, ...place] = location.hash.slice(1).split("/").map(decodeURIComponent);
   current = names.includes(name) ? name : firstStep();
   steps.proofread.pause();
+  steps.measure.pause();
   names.forEach((each, index) => {
     $(`#${each}`).hidden = each !== current;
     tabs.all[index].button.ariaPressed = each === current;

@@ -3,56 +3,39 @@
 import { AnimalButtons } from "../../report/assets/animals.js";
 import { $, trackText } from "../../report/assets/dom.js";
 import { Scene } from "../../report/assets/scene.js";
-import { CONFLICT, get, getPicture, latestOnly, post, REFUSED } from "./api.js";
-import { Commands, fillList } from "./controls.js";
+import { paintZones } from "../../report/assets/zones.js";
+import { CONFLICT, get, getPicture, post, REFUSED } from "./api.js";
+import { fillList } from "./controls.js";
+import { inForce } from "./marks.js";
 import { resolve, showSaving, warn } from "./notices.js";
 import { addProofreadCommands } from "./proofread_commands.js";
 import { paintGhost, paintPoses } from "./proofread_paint.js";
 import { Queue } from "./queue.js";
-import { boxOf, cornersOf, Stage } from "./stage.js";
-import { study } from "./study.js";
+import { RunStep } from "./run_step.js";
+import { boxOf, cornersOf } from "./stage.js";
 
-const UNTIMED_FPS = 25;
 const SCALE_MEMORY = 30; // poses over which the 3D view keeps its scale
 const CLOSE_LOOK = 180; // screen pixels across an animal
 
-export class ProofreadStep {
-  run = {
-    colours: study.colours,
-    hasConfidence: true,
-    stride: 1,
-    skeleton: { names: [], edges: [] },
-    pointsOf: (pose) => pose.points,
-  };
-  commands = new Commands();
-  stage = new Stage($("#proof-stage"), this);
+export class ProofreadStep extends RunStep {
   scene = new Scene($("#solid"), this.run);
   buttons = new AnimalButtons($("#animals"), this.run, (track) => this.choose(track));
   queue = new Queue(this);
-  where = {}; // {run, source}
-  video = null;
-  wanted = 0;
-  shown = null; // {frame, time, poses, revision, canUndo, canRedo}
+  zones = [];
   track = null;
   keypoint = -1;
   mark = null;
   recent = [];
   lastEdit = Promise.resolve();
-  load = latestOnly(() => this.loadWanted());
 
   constructor() {
+    super("proofread");
     addProofreadCommands(this);
-    $("#run").onchange = () => this.open($("#run").value);
-    $("#source").onchange = () => this.open(this.where.run, $("#source").value);
     $("#proof-points").onchange = ({ target }) => this.choose(this.track, target.selectedIndex);
     $("#frame-number").onchange = ({ target }) => {
       this.goTo(Math.round(target.valueAsNumber || 0));
       this.stage.canvas.focus();
     };
-  }
-
-  get poses() {
-    return this.shown?.poses ?? [];
   }
 
   get pose() {
@@ -69,112 +52,33 @@ export class ProofreadStep {
     return Boolean(this.name) || Math.max(x2 - x1, y2 - y1) * this.stage.view.scale > CLOSE_LOOK;
   }
 
-  /** A run that was made since the last look opens by itself. */
-  async reload(run, source, frame) {
-    const made = this.knownRuns && study.runs.find((name) => !this.knownRuns.includes(name));
-    this.knownRuns = study.runs;
-    fillList(
-      $("#run"),
-      study.runs.map((name) => [name, name]),
-      made ?? this.where.run ?? run,
-    );
-    $("#proof-empty").textContent = study.runs.length
-      ? ""
-      : "Nothing to proofread yet. Under Train, predict with a model. Or add a run's folder under Set up.";
-    if (!study.runs.length) return this.show();
-    if ($("#run").value !== this.where.run || !this.video)
-      return this.open($("#run").value, source, Number(frame) || 0);
-    fillList(
-      $("#source"),
-      (await get("proofread/run", { run: this.where.run })).sources.map((name) => [name, name]),
-    );
-    await this.load();
-    this.queue.paintTimeline();
-  }
-
-  async open(run, source, frame = 0) {
-    this.pause();
-    const where = { run };
-    Object.assign(this, { where, video: null, shown: null, track: null, keypoint: -1, mark: null, ghost: null });
+  clear() {
+    Object.assign(this, { track: null, keypoint: -1, mark: null, ghost: null, zones: [] });
     this.queue.clear();
-    this.stage.show(null, this.stage.size);
-    this.show();
-    const { skeleton, sources } = await get("proofread/run", where);
-    if (where !== this.where) return;
-    fillList(
-      $("#source"),
-      sources.map((name) => [name, name]),
-      source,
-    );
-    $("#proof-empty").textContent = sources.length ? "" : "This run has no finished file yet.";
-    if (!sources.length) return;
-    where.source = $("#source").value;
-    const video = await get("proofread/source", where);
-    if (where !== this.where) return;
-    this.run.skeleton = skeleton;
-    this.video = { ...video, trackNames: {} };
-    await this.goTo(frame);
   }
 
-  /** To the next frame, or from a photo to the next file. */
-  step(by) {
-    if (this.video.lastFrame > this.video.firstFrame) return this.goTo(this.wanted + by);
-    const next = $("#source").options[$("#source").selectedIndex + by];
-    return next && this.open(this.where.run, next.value);
-  }
-
-  goTo(frame, keepPlaying = false) {
-    if (!this.video) return;
-    if (!keepPlaying) this.pause();
-    this.wanted = Math.max(this.video.firstFrame, Math.min(frame, this.video.lastFrame));
-    return this.load();
-  }
-
-  /** Picture and poses change together, so that no skeleton ever lies on another frame than its own. */
-  async loadWanted() {
-    const { video, where, wanted } = this;
-    if (!video) return;
-    const pictureOf = (frame) => getPicture("proofread/picture", { ...where, frame }).catch((error) => error);
-    this.stage.canvas.ariaBusy = true;
-    const isNew = wanted !== this.shown?.frame || !this.stage.picture;
-    let [shown, picture] = await Promise.all([
-      get("proofread/frame", { ...where, frame: wanted }),
-      isNew && pictureOf(wanted),
-    ]);
-    if (shown.frame !== wanted) picture = await pictureOf(shown.frame);
-    this.stage.canvas.ariaBusy = false;
+  async refresh() {
+    const { video, where } = this;
+    this.queue.paintTimeline();
+    if (video?.kind !== "video") return;
+    const marks = await get("measure/marks", where);
     if (video !== this.video) return;
-    if (picture) {
-      this.pictureFault = picture instanceof Error ? `No picture. ${picture.message}` : "";
-      if (this.pictureFault) this.stage.show(null, { width: video.width ?? 1920, height: video.height ?? 1080 });
-      else this.stage.show(picture);
-    }
+    this.zones = inForce(marks.zones);
+    this.stage.paint();
+  }
+
+  take(shown) {
     const isEdited = shown.revision !== this.shown?.revision;
     // The choice stays with the animal if an edit took its number away.
     if (isEdited && this.pose && !shown.poses.some(({ track }) => track === this.track)) {
       this.track = shown.poses.find(({ box }) => String(box) === String(this.pose.box))?.track ?? this.track;
     }
-    this.shown = shown;
-    Object.assign(video.trackNames, shown.trackNames);
-    for (const track of Object.keys(video.trackNames)) if (!(track in shown.trackNames)) delete video.trackNames[track];
-    video.has3d ||= shown.poses.some(({ points }) => points.some(({ xyz }) => xyz));
+    this.video.has3d ||= shown.poses.some(({ points }) => points.some(({ xyz }) => xyz));
     this.track ??= shown.poses[0]?.track ?? null;
     if (isEdited) {
       this.buttons.show(null, [], null); // they hold names
       this.queue.refreshSoon();
     }
-    this.show();
-    this.remember();
-  }
-
-  /** In the address, for a reload. Browsers limit how often that may change. */
-  remember() {
-    clearTimeout(this.rememberTimer);
-    const parts = [this.where.run, this.where.source, this.wanted].map(encodeURIComponent);
-    this.rememberTimer = setTimeout(
-      () => $("#proofread").hidden || history.replaceState(null, "", `#proofread/${parts.join("/")}`),
-      300,
-    );
   }
 
   /** Go to a doubt, with the animal that it is to be compared with in an inset. */
@@ -198,29 +102,6 @@ export class ProofreadStep {
     const corners = [this.pose, this.ghost].filter(Boolean).flatMap(({ box }) => cornersOf(box));
     if (corners.length) this.stage.lookAt(boxOf(corners), 3);
     this.show();
-  }
-
-  async togglePlaying() {
-    if (this.playing) return this.pause();
-    const playing = {};
-    this.playing = playing;
-    let position = this.wanted < this.video.lastFrame ? this.wanted : this.video.firstFrame;
-    let then = performance.now();
-    while (this.playing === playing && position < this.video.lastFrame) {
-      await new Promise(requestAnimationFrame);
-      const now = performance.now();
-      position +=
-        (Math.min(now - then, 250) / 1000) *
-        (this.video?.fps * this.video?.time_scale || UNTIMED_FPS) *
-        $("#speed").value;
-      then = now;
-      if (this.playing === playing && Math.floor(position) !== this.wanted) await this.goTo(Math.floor(position), true);
-    }
-    if (this.playing === playing) this.pause();
-  }
-
-  pause() {
-    this.playing = null;
   }
 
   toggleMark() {
@@ -316,6 +197,7 @@ export class ProofreadStep {
   }
 
   paint(pen, view, width, height) {
+    if (this.shown?.fromScene) paintZones(pen, view, this.zones, this.shown.fromScene);
     paintPoses(pen, view, this, width, height);
     if (this.ghost && this.queue.current) paintGhost(pen, view, this.run, this.ghost);
   }

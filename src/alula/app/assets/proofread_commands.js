@@ -4,7 +4,6 @@ import { $, trackText } from "../../report/assets/dom.js";
 import { post, REFUSED } from "./api.js";
 import { askFor } from "./controls.js";
 import { resolve, tell } from "./notices.js";
-import { isBusy, startJob, study } from "./study.js";
 
 export function addProofreadCommands(step) {
   const { commands, stage, queue } = step;
@@ -18,14 +17,9 @@ export function addProofreadCommands(step) {
     { name: "Next", key: "N", run: () => queue.move(1), enabled: hasDoubts },
     { name: "Previous", key: "Shift+N", run: () => queue.move(-1), enabled: hasDoubts },
     { name: "All is well here", key: "K", run: () => markChecked(step), enabled: () => queue.current },
-    { name: "Export and analyse", key: "E", run: () => exportRun(step), enabled: () => isOpen() && !isBusy() },
+    step.exportCommand("Export and analyse"),
   ]);
-  commands.add($("#play-commands"), [
-    { name: "Back", key: "←", run: () => step.step(-1), enabled: isOpen },
-    { name: "Play", key: "Space", run: () => step.togglePlaying(), enabled: isOpen },
-    { name: "On", key: "→", run: () => step.step(1), enabled: isOpen },
-    { key: "G", run: () => $("#frame-number").select() },
-  ]);
+  commands.add($("#play-commands"), [...step.playCommands(), { key: "G", run: () => $("#frame-number").select() }]);
   commands.add($("#proof-commands"), [
     { name: "Join", key: "J", run: () => join(step), enabled: hasTrack },
     { name: "Swap", key: "S", run: () => swap(step), enabled: hasTrack },
@@ -233,12 +227,4 @@ async function markChecked(step) {
 async function sendToLabels(step) {
   await post("proofread/send_to_labels", { ...step.where, frame: step.shown.frame });
   tell(`Frame ${step.shown.frame} is under Label, to check and accept`);
-}
-
-async function exportRun(step) {
-  const choices = study.formats.map((format) => [format, format]);
-  const answer = await askFor("Export the corrected poses, and bring the overlays, report and analysis up to date", {
-    format: { label: "Format", choices, value: "csv" },
-  });
-  if (answer) await startJob({ kind: "export run", run_name: step.where.run, format: answer.format });
 }

@@ -2,8 +2,8 @@
 
 import { paintSkeleton, theme } from "../../report/assets/canvas.js";
 import { trackColour } from "../../report/assets/dom.js";
-import { paintPose, paintTag, viewOf } from "../../report/assets/overlay.js";
-import { cornersOf, onScreen, paintBox, paintChosen, squareAround } from "./stage.js";
+import { onScreen, paintPose, paintTag, viewOf } from "../../report/assets/overlay.js";
+import { cornersOf, paintBox, paintChosen, squareAround } from "./stage.js";
 
 const INSET = { side: 150, caption: 20 };
 

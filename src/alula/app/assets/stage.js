@@ -3,14 +3,12 @@
 // and click(xy, handle, event). A handle is a point that can be moved: {xy, ...whatever tells the client which}.
 
 import { prepare, stroke, theme } from "../../report/assets/canvas.js";
-import { viewOf } from "../../report/assets/overlay.js";
+import { onScreen, viewOf } from "../../report/assets/overlay.js";
 
 const REACH = 10; // screen pixels within which a point is hit
 const SLIP = 3; // that a click may move
 const MAX_SCALE = 64;
 const ARROWS = { "←": [-1, 0], "→": [1, 0], "↑": [0, -1], "↓": [0, 1] };
-
-export const onScreen = ({ left, top, scale }, [x, y]) => [left + (x + 0.5) * scale, top + (y + 0.5) * scale];
 
 export const cornersOf = (box) => [box.slice(0, 2), box.slice(2)];
 export const boxOf = (points) =>

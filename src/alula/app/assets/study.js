@@ -5,7 +5,7 @@ import { get, post } from "./api.js";
 import { resolve, tell, warn } from "./notices.js";
 
 const POLL_MS = 1000;
-const JOBS = { suggest: "Picking frames", train: "Training", predict: "Predicting" };
+const JOBS = { suggest: "Picking frames", train: "Training", predict: "Predicting", measure: "Measuring" };
 
 export const study = { job: null };
 const listeners = [];

@@ -2,11 +2,11 @@
 
 import { prepare, stroke } from "../../report/assets/canvas.js";
 import { $, countText, element } from "../../report/assets/dom.js";
-import { viewOf } from "../../report/assets/overlay.js";
+import { onScreen, viewOf } from "../../report/assets/overlay.js";
 import { get, getPicture } from "./api.js";
 import { fillList } from "./controls.js";
 import { boxAround, paintAnimal } from "./label_paint.js";
-import { onScreen, squareAround } from "./stage.js";
+import { squareAround } from "./stage.js";
 import { changeStudy, isBusy, jobName, startJob, study } from "./study.js";
 
 const MISS = "#f43f5e";
@@ -26,11 +26,12 @@ export class TrainStep {
       minutes: minutes.valueAsNumber,
       start: start.value || null,
     }));
-    onSubmit($("#predict-form"), ({ footage, animals, overlays }) => ({
+    onSubmit($("#predict-form"), ({ footage, animals, fps, overlays }) => ({
       kind: "predict",
       model: study.model,
       footage: footage.value ? Number(footage.value) : null,
       max_animals: animals.valueAsNumber || null,
+      fps: fps.valueAsNumber || null,
       overlays: overlays.checked,
     }));
     onSubmit($("#export-form"), ({ format }) => ({ kind: "export labels", format: format.value }));
