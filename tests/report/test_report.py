@@ -265,6 +265,8 @@ def test_each_script_imports_what_it_uses_from_the_others():
     for file, code in scripts.items():
         imports = re.findall(r'^import { (.*) } from "./(.*)";', code, re.M)
         body = re.sub(r"^import .*|//.*|/\*.*\*/", "", code, flags=re.M)
-        words = set(re.findall(r"(?:(?<=\.\.\.)|(?<![\w.]))(?<!get )(\$(?=\()|\w+(?=\()|[A-Z_]+\b|(?<=extends )\w+)", body))
+        words = set(
+            re.findall(r"(?:(?<=\.\.\.)|(?<![\w.]))(?<!get )(\$(?=\()|\w+(?=\()|[A-Z_]+\b|(?<=extends )\w+)", body)
+        )
         imported = {name: home for names, home in imports for name in names.split(", ")}
         assert imported == {name: home for name, home in homes.items() if name in words and home != file}, file

@@ -1,1 +1,1 @@
-"""`alula app`: a local server and its page, to label, train and proofread."""
+"""`alula app`: a local server and its page, to label, train, proofread and measure."""

@@ -40,6 +40,7 @@ from alula.pipeline.analysis_sources import Plan, SourceWriter, chart_name
 from alula.pipeline.methods import write_methods
 from alula.pipeline.options import Options
 from alula.pipeline.track_store import TrackStore
+from alula.report.page import show_analysis
 
 METHODS = "methods.md"
 BORIS_PROJECT = "events.boris"
@@ -179,6 +180,7 @@ def analyze(
             write_text(aside / ANALYSIS_OPTIONS, json.dumps(record, indent=1))
             kept = {file.name for file in aside.iterdir()}
         outputs.remove(name for name in outputs.names if ANALYSIS_FILES.fullmatch(name) and name not in kept)
+        show_analysis(subject.origin, outputs.path)
     return Analysis(outputs.path, subject.complete)
 
 
