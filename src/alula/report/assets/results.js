@@ -44,7 +44,7 @@ export class ResultsView {
   /** It fills `box`. */
   constructor(box, run) {
     Object.assign(this, { box, run });
-    const ramp = element("i", { className: "ramp", style: `background: linear-gradient(90deg, ${HEAT})` });
+    const ramp = element("span", { className: "ramp", style: `background: linear-gradient(90deg, ${HEAT})` });
     const figure = (canvas, title, ...rest) => element("figure", {}, canvas, element("figcaption", {}, element("strong", {}, title), ...rest));
     this.maps = element("div", { className: "maps" }, figure(this.trajectories, "Trajectories", "Each starts at a dot"), figure(this.occupancy, "Occupancy", "0", ramp, this.fullest));
     this.copy = element("button", { type: "button", onclick: () => this.copyMethods() });
