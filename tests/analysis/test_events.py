@@ -16,7 +16,7 @@ from alula.analysis.visits import depth_in
 from alula.cli import app
 from alula.core.camera_motion import CameraMotion, Step
 from alula.core.skeleton import builtin_skeletons
-from alula.formats import quick_poses
+from alula.formats import delimited
 from alula.formats.run import Run, Source, save_run
 from alula.formats.run.rows import FRAME_COLUMNS, POSE_COLUMNS, REVIEW_COLUMNS
 from alula.formats.world import WORLD_COLUMNS
@@ -198,7 +198,7 @@ def test_rendered_events_are_found_whatever_the_window(make_run, monkeypatch, fl
             np.testing.assert_allclose(found["interval"][1:], np.diff(expected["start"]), atol=0.05)
             assert found["direction"].tolist() == expected["direction"].tolist()
     monkeypatch.setattr(track_store, "WINDOW", 47)
-    monkeypatch.setattr(quick_poses, "_BLOCK", 1 << 15)
+    monkeypatch.setattr(delimited, "_BLOCK", 1 << 15)
     pd.testing.assert_frame_equal(analyze(folder, plots=0).table("events"), whole)
 
 
@@ -215,7 +215,7 @@ def test_a_table_that_a_spreadsheet_touched_gives_the_same_analysis(make_run, mo
     before = analyze(folder, plots=0).table("motion")
     lines = (folder / "poses.csv").read_text().splitlines()
     (folder / "poses.csv").write_text("\n".join([*lines[:900], "," * 11, *lines[900:]]))
-    monkeypatch.setattr(quick_poses, "_BLOCK", 1 << 13)
+    monkeypatch.setattr(delimited, "_BLOCK", 1 << 13)
     pd.testing.assert_frame_equal(analyze(folder, plots=0).table("motion"), before)
 
 

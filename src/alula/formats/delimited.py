@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -72,24 +73,34 @@ def _read_csv(path: Path, schema: "pa.Schema", required: Sequence[str]) -> Itera
         raise AlulaError(f"{path}: has more than one column named {repeated[0]}")
     if not has_rows:
         return
+
+    def batches(types: "dict[str, pa.DataType]") -> Iterator["pa.RecordBatch"]:
+        with pa.OSFile(str(path)) as file:
+            for batch in pyarrow.csv.open_csv(
+                file,
+                pyarrow.csv.ReadOptions(
+                    column_names=header, skip_rows=skipped, encoding=encoding, block_size=_BLOCK, use_threads=False
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=separator, newlines_in_values=True, invalid_row_handler=_skip_if_blank
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=types, include_columns=wanted, null_values=[""], strings_can_be_null=True
+                ),
+            ):
+                yield batch.filter(_any_valid(batch))
+
+    done = 0
+    if separator == ",":  # plain numbers parse several times faster, so try that up to the first odd cell
+        with suppress(pa.ArrowInvalid):
+            for batch in batches({name: schema.field(name).type for name in wanted}):
+                yield _complete({name: batch[name] for name in wanted}, schema, len(batch))
+                done += 1
+            return
     marks: set[str] = set()
-    with pa.OSFile(str(path)) as file:
-        for batch in pyarrow.csv.open_csv(
-            file,
-            pyarrow.csv.ReadOptions(
-                column_names=header, skip_rows=skipped, encoding=encoding, block_size=_BLOCK, use_threads=False
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=_skip_if_blank),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(wanted, pa.string()),
-                include_columns=wanted,
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
-        ):
-            batch = batch.filter(_any_valid(batch))
-            columns = {name: _parse(batch[name], schema.field(name), separator, marks, path) for name in wanted}
-            yield _complete(columns, schema, len(batch))
+    for batch in islice(batches(dict.fromkeys(wanted, pa.string())), done, None):
+        columns = {name: _parse(batch[name], schema.field(name), separator, marks, path) for name in wanted}
+        yield _complete(columns, schema, len(batch))
 
 
 def _find_header(path: Path, encoding: str, required: Sequence[str]) -> tuple[int, str, list[str], bool]:

@@ -18,9 +18,9 @@ from alula.core.boxes import box_centres
 from alula.core.camera_motion import CameraMotion
 from alula.core.poses import NO_TRACK, PlacedBy, Poses
 from alula.core.skeleton import Skeleton
-from alula.formats.quick_poses import predicted_frames, quick_animals
-from alula.formats.run import Run, Source
+from alula.formats.run import FRAMES, Run, Source
 from alula.formats.run.edits import Edit, MovePoint, RenumberTracks, SwapSides
+from alula.formats.run.reading import iter_frame_batches
 from alula.formats.run.rows import numbers, texts
 from alula.formats.table_writer import TableWriter
 from alula.formats.world import World
@@ -88,7 +88,7 @@ def survey(subject: Subject, joints: np.ndarray, posture: TableWriter, store: Tr
     origin, anatomy = subject.origin, Anatomy.of(subject.skeleton)
     censuses = _frames_watched(subject, origin) if isinstance(origin, Run) else defaultdict(Census)
     listed = set(censuses)
-    for poses in _in_whole_frames(origin.iter_poses() if isinstance(origin, World) else quick_animals(origin)):
+    for poses in _in_whole_frames(origin.iter_poses() if isinstance(origin, World) else origin.iter_animals()):
         rows = _stored_rows(poses, anatomy, subject.in_world, store.row_type)
         seen, present = np.isfinite(rows["points"][..., 0]), shows_animal(rows["points"], rows["box"])
         by_person = (poses.placed_by == PlacedBy.PERSON) & (not subject.in_world)
@@ -123,7 +123,8 @@ def survey(subject: Subject, joints: np.ndarray, posture: TableWriter, store: Tr
 def _frames_watched(subject: Subject, run: Run) -> dict[str, Census]:
     """From the frames table, which has the frames without animals too."""
     censuses: dict[str, Census] = defaultdict(Census)
-    for batch in filter(len, predicted_frames(run)):
+    table = run.folder / FRAMES
+    for batch in filter(len, iter_frame_batches(table) if table.is_file() else ()):
         frame, time, track, left = numbers(batch.select(["frame", "time", "track", "x1"])).T
         is_pose, frame = np.isfinite(track) | np.isfinite(left), np.nan_to_num(frame).astype(int)
         for name, part in _by_source(texts(batch["source"])):

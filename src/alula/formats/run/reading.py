@@ -10,7 +10,7 @@ import numpy as np
 from alula.core.errors import AlulaError
 from alula.core.poses import NO_TRACK, PLACED_BY_NAMES, SEEN, STATE_NAMES, PlacedBy, Poses, State, Visibility
 from alula.core.skeleton import Skeleton
-from alula.formats.delimited import as_text, is_parquet, read_columns
+from alula.formats.delimited import as_text, from_text, is_parquet, read_columns
 from alula.formats.run.corrections import Corrections
 from alula.formats.run.edits import DELETED
 from alula.formats.run.rows import (
@@ -138,7 +138,7 @@ def iter_poses(path: Path, skeleton: Skeleton) -> Iterator[Poses]:
     """A table in Alula's own row order, a piece at a time."""
     import pyarrow as pa
 
-    count = len(skeleton)
+    count, numbered = len(skeleton), {name: number for number, name in enumerate(skeleton.names)}
     rest: list[pa.RecordBatch] = []
     for batch in read_columns(path, schema(POSE_COLUMNS + REVIEW_COLUMNS), POSE_COLUMNS):
         batch = pa.concat_batches([*rest, batch])
@@ -146,7 +146,9 @@ def iter_poses(path: Path, skeleton: Skeleton) -> Iterator[Poses]:
         batch, rest = batch.slice(0, whole), [batch.slice(whole)]
         if whole:
             animal, keypoint = np.divmod(np.arange(whole), count)
-            if (texts(batch["keypoint"], not is_parquet(path)) != np.array(skeleton.names, object)[keypoint]).any():
+            words, places = distinct_texts(batch["keypoint"])
+            names = words if is_parquet(path) else map(from_text, words)
+            if (np.array([numbered.get(name, -1) for name in names])[places] != keypoint).any():
                 raise AlulaError(f"{path}: its rows were sorted or removed since Alula wrote it")
             yield gather(batch, animal, keypoint, skeleton, path)
 
