@@ -13,21 +13,16 @@ class Detections:
 
     boxes: np.ndarray  # (N, 4) x1, y1, x2, y2
     score: np.ndarray  # (N,) that a box holds the animal looked for
-    objectness: np.ndarray  # (N,) that it holds anything
 
     @classmethod
     def none(cls) -> "Detections":
-        return cls(np.empty((0, 4)), np.empty(0), np.empty(0))
+        return cls(np.empty((0, 4)), np.empty(0))
 
     def __len__(self) -> int:
         return len(self.boxes)
 
     def __add__(self, other: "Detections") -> "Detections":
-        return Detections(
-            np.vstack([self.boxes, other.boxes]),
-            np.append(self.score, other.score),
-            np.append(self.objectness, other.objectness),
-        )
+        return Detections(np.vstack([self.boxes, other.boxes]), np.append(self.score, other.score))
 
     @property
     def size(self) -> np.ndarray:
@@ -35,15 +30,15 @@ class Detections:
         return np.asarray(box_sizes(self.boxes).max(1))
 
     def select(self, rows: np.ndarray) -> "Detections":
-        return Detections(self.boxes[rows], self.score[rows], self.objectness[rows])
+        return Detections(self.boxes[rows], self.score[rows])
 
     def shifted(self, offset: np.ndarray) -> "Detections":
         """The boxes moved by x and y, as from a window into its image."""
         return replace(self, boxes=self.boxes + np.tile(offset, 2))
 
-    def suppress(self, rank: np.ndarray, max_overlap: float) -> "Detections":
-        """Non-maximum suppression: the boxes by falling `rank`, less those that overlap a better one too much."""
-        rest, kept = np.argsort(-rank, kind="stable"), []
+    def suppress(self, max_overlap: float) -> "Detections":
+        """Non-maximum suppression: the boxes by falling score, less those that overlap a better one too much."""
+        rest, kept = np.argsort(-self.score, kind="stable"), []
         while len(rest):
             kept.append(rest[0])
             rest = rest[1:][box_iou(self.boxes[rest[:1]], self.boxes[rest[1:]])[0] <= max_overlap]

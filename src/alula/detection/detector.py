@@ -57,15 +57,15 @@ class Detector(ABC):
         digest = weights_digest(self._weights)
         return {"name": self.name, "revision": self.revision, "digest": digest, "precision": self.precision}
 
-    def detect(self, image: np.ndarray, side: int = 320, min_objectness: float = 0.0) -> Detections:
+    def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
         """The boxes in an RGB image that is scaled to about `side` x `side` pixels."""
         size = np.array(image.shape[1::-1])
         scaled = resize(image, self._input_size(size, side))
         # A finder has learned its footage as dark as it is.
         shares, scores = self._run((scaled if self.sight.whole_frame else brightened(scaled))[None])
-        likely = scores[:, -1] >= min_objectness
+        likely = scores[:, self._label] >= min_score
         boxes = boxes_from(shares[likely, :2], shares[likely, 2:]).clip(0, 1) * np.tile(size, 2) - 0.5
-        return Detections(boxes, scores[likely, self._label].astype(float), scores[likely, -1].astype(float))
+        return Detections(boxes, scores[likely, self._label].astype(float))
 
     def _input_size(self, size: np.ndarray, side: int) -> tuple[int, int]:
         height, width = self._shape()
@@ -99,7 +99,7 @@ class Detector(ABC):
 class HubDetector(Detector):
     """Any transformers detection model, by hub id or folder. Its class is looked up by name."""
 
-    sight = Sight(min_score=0.5, sure_score=0.9)
+    sight = Sight(min_score=0.5, even_score=0.85, sure_score=0.9)
 
     def __init__(self, name: str, category: str, device: str = "auto", precision: str = "auto") -> None:
         advice = "or do without a detector, with --boxes LABELS or --whole-image"
@@ -115,8 +115,6 @@ class HubDetector(Detector):
         if category.lower() not in labels:
             raise AlulaError(f"{name} has no class named {category!r}: use --detector, --boxes or --whole-image")
         self._label = labels[category.lower()]
-        if self.name == DEFAULT_DETECTOR and category.lower() == "bird":  # it gives many a leaf or stone 0.9 and more
-            self.sight = self.sight._replace(sure_score=0.995)
         processing = self._folder / HUB_PROCESSING
         self._processing = read_settings(processing) if processing.is_file() else {}
 
@@ -153,7 +151,17 @@ class HubDetector(Detector):
 class TrainedDetector(Detector):
     """A detector that `alula train` made from boxes."""
 
-    sight = Sight(min_score=0.25, sure_score=0.55, overview_side=416, close_side=160, tile_side=640, smallest=20)
+    sight = Sight(
+        min_score=0.15,
+        even_score=0.4,
+        sure_score=0.7,
+        overview_side=288,
+        close_side=192,
+        tile_side=672,
+        smallest=28,
+        largest=130,
+        max_zoom=1.4,
+    )
 
     def __init__(self, folder: Path, device: str = "auto", precision: str = "auto") -> None:
         self.name, self._weights, self._card = folder.resolve().name, folder / WEIGHTS, read_detector_card(folder)
@@ -175,7 +183,7 @@ class FinderDetector(Detector):
     """The detector that `alula train` made for a model's own animal."""
 
     name = "finder"
-    sight = Sight(min_score=0.35, sure_score=0.35, whole_frame=True)
+    sight = Sight(min_score=0.35, even_score=0.35, sure_score=0.35, whole_frame=True)
 
     def __init__(self, folder: Path, input_side: int, device: str = "auto", precision: str = "auto") -> None:
         super().__init__(device, precision)

@@ -70,11 +70,11 @@ class ResumableDetector:
     def __init__(self, network: DetectorNetwork, log: AnswerLog) -> None:
         self.sight, self._network, self._log = network.sight, network, log
 
-    def detect(self, image: np.ndarray, side: int, min_objectness: float = 0.0) -> Detections:
+    def detect(self, image: np.ndarray, side: int, min_score: float = 0.0) -> Detections:
         def compute() -> np.ndarray:
-            found = self._network.detect(image, side, min_objectness)
-            return np.column_stack([found.boxes, found.score, found.objectness])
+            found = self._network.detect(image, side, min_score)
+            return np.column_stack([found.boxes, found.score])
 
-        question = repr(("detect", image.shape, side, min_objectness)).encode() + image[0].tobytes()
-        boxes, score, objectness = np.hsplit(self._log.answer(question, compute).reshape(-1, 6), [4, 5])
-        return Detections(boxes, score.ravel(), objectness.ravel())
+        question = repr(("boxes", image.shape, side, min_score)).encode() + image[0].tobytes()
+        rows = self._log.answer(question, compute).reshape(-1, 5)
+        return Detections(rows[:, :4], rows[:, 4])

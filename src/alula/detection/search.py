@@ -7,32 +7,18 @@ from itertools import product
 import numpy as np
 
 from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
-from alula.detection.contrast import high_contrast_boxes
 from alula.detection.detections import Detections
-from alula.detection.instances import PRESENT, Instance, estimate, is_duplicate, without_duplicates
+from alula.detection.instances import PRESENT, Instance, estimate, is_duplicate
 from alula.detection.networks import DetectorNetwork, PoseNetwork
 from alula.detection.settings import DetectionSettings
-
-DEFAULT_MIN_SIZE = 20
-"""Pixels across the smallest animal. In large images it grows with the image."""
 
 CLOSE_REACH = 3.0
 """A close look spans this many times the animal."""
 
-_SAME_BOX_IOU, _OWN_EXTENT_IOU, _APART_IOU = 0.6, 0.5, 0.25
-_LEAST_ODDS = 7.0  # that a box holds an animal, unless the detector is sure
-# Second looks at small things.
-_FAINTEST = 0.01  # objectness
-_SMALL = 3  # times the smallest animal
-_MAX_SMALL_BOXES = 16  # of each kind, in an image
-_WORTH_A_LOOK = 0.7  # a pose's quality
-_NAMING_REACH = 2.0  # times the animal
-# A portrait needs no tiles.
-_PORTRAIT_SIDE = 640  # pixels, at most
-_LARGE_SHARE = 0.2  # of the image's side
-_PLAIN_SCORE, _HINT_SCORE = 0.9, 0.5  # of that animal, and of any other
+_SAME_BOX_IOU, _OWN_EXTENT_IOU, _APART_IOU = 0.55, 0.5, 0.25
+_POSE_WEIGHT = 0.25  # of the pose network's presence and quality, each against the detector's score
 _WORTH_TILES = 1.25  # times the overview's scale
-_TILE_OVERLAP = 3  # times the smallest animal
+_SCALE_STEP = 3  # between passes. Tiles overlap by as many of their smallest animals, so none falls between two
 _EDGE_SHARE = 0.01  # of a window, within which a box counts as cut off
 
 
@@ -56,6 +42,7 @@ class Search:
         self._min_size, self._region, settings = min_size, region, settings or DetectionSettings()
         self._min_score = settings.min_score or self._sight.min_score
         self._sure_score = max(settings.sure_score or self._sight.sure_score, self._min_score)
+        self._even_score = min(self._sight.even_score, self._sure_score)
         self.passed_over_small = False
 
     def find_all(self, image: np.ndarray) -> list[Instance]:
@@ -64,18 +51,11 @@ class Search:
             return self._confirm(image, self._detector.detect(image, self._sight.overview_side, self._min_score))
         bounds = self.bounds(image)
         seen = self._detect(image, bounds, self._sight.overview_side)
-        if self._is_portrait(seen, bounds) and (found := self._confirm(image, seen)):
-            return found
         for window, side in self._tiles(bounds):
             in_tile = self._detect(image, window, side)
-            seen += in_tile.select(~_is_cut_off(in_tile.boxes, window, bounds))
-        seen = self._large_enough(seen, bounds)
-        found = self._confirm(image, seen)
-        # The detector boxes a small animal before it can name it. Where the pose network sees one, it looks again.
-        for guess in estimate(self.network, image, self._small_candidates(image, seen, found)):
-            if guess.quality >= _WORTH_A_LOOK and not is_duplicate(guess, found):
-                found = without_duplicates([*found, *self.find_near(image, guess.box, _NAMING_REACH)])
-        return found
+            is_whole = in_tile.size * side / _mean_side(window) < self._sight.largest
+            seen += in_tile.select(is_whole & ~_is_cut_off(in_tile.boxes, window, bounds))
+        return self._confirm(image, self._large_enough(seen, bounds))
 
     def find_near(
         self, image: np.ndarray, box: np.ndarray, reach: float = CLOSE_REACH, expected: bool = False
@@ -84,7 +64,6 @@ class Search:
         bounds = self.bounds(image)
         window = self._window(box, reach, bounds)
         found = self._detect(image, window, self._sight.close_side)
-        found = found.select(found.score >= self._min_score)
         cut_off = _is_cut_off(found.boxes, window, bounds)
         if (larger := cut_off & (box_iou(box[None], found.boxes)[0] > 0)).any():  # it is larger than was thought
             window = self._window(found.boxes[larger][found.score[larger].argmax()], CLOSE_REACH, bounds)
@@ -103,53 +82,38 @@ class Search:
 
     def _confirm(self, image: np.ndarray, detections: Detections, expected: np.ndarray | None = None) -> list[Instance]:
         """Sure detections, and others in which the pose network sees an animal too. Each animal counts once."""
-        detections = detections.select(detections.score >= self._min_score)
         detections = detections.select(np.array([self.covers(image, box) for box in detections.boxes], bool))
-        detections = detections.suppress(detections.score, _SAME_BOX_IOU)
+        detections = detections.suppress(_SAME_BOX_IOU)
+        rows = zip(estimate(self.network, image, detections.boxes), detections.boxes, detections.score, strict=True)
         found: list[Instance] = []
-        instances = estimate(self.network, image, detections.boxes)
-        for instance, box, score in zip(instances, detections.boxes, detections.score, strict=True):
-            agrees = instance.presence >= PRESENT and box_iou(box[None], instance.box[None])[0, 0] >= _OWN_EXTENT_IOU
-            instance = replace(instance, box=(box + instance.box) / 2 if agrees else box, detector_score=score)
-            is_expected = expected is not None and box_iou(box[None], expected[None])[0, 0] > _APART_IOU
-            is_sure = score >= self._sure_score or is_expected
-            if not is_duplicate(instance, found):
-                if is_sure or (agrees and _odds_of_animal(instance) >= _LEAST_ODDS):
-                    found.append(instance)
-            elif is_sure and not _overlap_any(box[None], found)[0]:
-                found.append(instance.without_keypoints())  # they lie on its neighbour
+        for instance in sorted((_combined(*row) for row in rows), key=self._log_odds, reverse=True):
+            is_expected = expected is not None and box_iou(instance.box[None], expected[None])[0, 0] > _APART_IOU
+            is_sure = instance.detector_score >= self._sure_score or is_expected
+            overlap = box_iou(instance.box[None], np.reshape([each.box for each in found], (-1, 4))).max(initial=0)
+            if is_duplicate(instance, found):
+                if is_sure and overlap <= _APART_IOU:
+                    found.append(instance.without_keypoints())  # they lie on its neighbour
+            elif (is_sure or self._log_odds(instance) >= 0) and overlap <= _SAME_BOX_IOU:
+                found.append(instance)
         return found
 
+    def _log_odds(self, instance: Instance) -> float:
+        """That it is an animal, by the detector and the pose network together."""
+        chances = np.clip([instance.detector_score, self._even_score, instance.presence, instance.quality], 1e-3, 0.999)
+        return float(np.log(chances / (1 - chances)) @ [1, -1, _POSE_WEIGHT, _POSE_WEIGHT])
+
     def _detect(self, image: np.ndarray, window: np.ndarray, side: int) -> Detections:
-        """The detector's boxes of any class in a window, in the image's pixels."""
+        """The detector's boxes in a window, in the image's pixels."""
         x1, y1, x2, y2 = window.astype(int).tolist()
         if x2 <= x1 or y2 <= y1:
             return Detections.none()
-        found = self._detector.detect(image[y1:y2, x1:x2], side, min(_FAINTEST, self._min_score))
+        found = self._detector.detect(image[y1:y2, x1:x2], side, self._min_score)
         return found.shifted(np.array([x1, y1]))
 
-    def _small_candidates(self, image: np.ndarray, seen: Detections, found: list[Instance]) -> np.ndarray:
-        """Small boxes of any class. In a large image the detector misses some, so also spots that stand out."""
-        bounds = self.bounds(image)
-        smallest, (x1, y1, x2, y2) = self._smallest(bounds), bounds.astype(int)
-        small = seen.select((seen.size < _SMALL * smallest) & ~_overlap_any(seen.boxes, found))
-        boxes = small.suppress(small.objectness, _APART_IOU).boxes[:_MAX_SMALL_BOXES]
-        if smallest <= self._sight.smallest or x2 <= x1 or y2 <= y1:
-            return boxes
-        spots = high_contrast_boxes(image[y1:y2, x1:x2], smallest) + np.array([x1, y1, x1, y1])
-        return np.vstack([boxes, spots[~_overlap_any(spots, found)][:_MAX_SMALL_BOXES]])
-
-    def _is_portrait(self, overview: Detections, bounds: np.ndarray) -> bool:
-        """Whether a small image shows one large animal, and no hint of another."""
-        animals = overview.select(overview.score >= _HINT_SCORE)
-        animals = animals.suppress(animals.score, _APART_IOU)
-        is_small = _mean_side(bounds) <= _PORTRAIT_SIDE and self._min_size is None
-        is_large = animals.size >= _LARGE_SHARE * _mean_side(bounds)
-        return is_small and len(animals) == 1 and bool(is_large[0] and animals.score[0] >= _PLAIN_SCORE)
-
     def _smallest(self, bounds: np.ndarray) -> float:
-        in_one_tile = _mean_side(bounds) * self._sight.smallest / self._sight.tile_side
-        return self._min_size or max(DEFAULT_MIN_SIZE, in_one_tile)
+        """Pixels across the smallest animal to look for. By default it is what one tile finds."""
+        zoom = min(self._sight.tile_side / max(_mean_side(bounds), 1), self._sight.max_zoom)
+        return self._min_size or self._sight.smallest / zoom
 
     def _large_enough(self, detections: Detections, bounds: np.ndarray) -> Detections:
         """An animal that is found counts down to half the size that is looked for."""
@@ -158,17 +122,16 @@ class Search:
         return detections.select(~small)
 
     def _tiles(self, bounds: np.ndarray) -> Iterator[tuple[np.ndarray, int]]:
-        """Overlapping windows, each with the input side at which the smallest animal is found, if that takes any."""
-        smallest, size = self._smallest(bounds), box_sizes(bounds)
-        scale = self._sight.smallest / smallest
-        if _mean_side(bounds) * scale < _WORTH_TILES * self._sight.overview_side:
-            return
-        counts = np.maximum(np.round(size * scale / self._sight.tile_side), 1).astype(int)
-        tile = (size + _TILE_OVERLAP * smallest * (counts - 1)) / counts
-        starts = (np.linspace(0, spare, count) for spare, count in zip(size - tile, counts, strict=True))
-        for start in product(*starts):
-            corner = bounds[:2] + start
-            yield np.concatenate([corner, corner + tile]).round(), round(np.sqrt(tile.prod()) * scale)
+        """Overlapping windows, each with its input side, for the animals that are too small for the overview."""
+        size, scale = box_sizes(bounds), self._sight.smallest / self._smallest(bounds)
+        while _mean_side(bounds) * scale >= _WORTH_TILES * self._sight.overview_side:
+            counts = np.maximum(np.round(size * scale / self._sight.tile_side), 1).astype(int)
+            tile = (size + _SCALE_STEP * self._sight.smallest / scale * (counts - 1)) / counts
+            starts = (np.linspace(0, spare, count) for spare, count in zip(size - tile, counts, strict=True))
+            for start in product(*starts):
+                corner = bounds[:2] + start
+                yield np.concatenate([corner, corner + tile]).round(), round(np.sqrt(tile.prod()) * scale)
+            scale /= _SCALE_STEP
 
     def _window(self, box: np.ndarray, reach: float, bounds: np.ndarray) -> np.ndarray:
         size = np.minimum(reach * max(box_sizes(box).max(), self._smallest(bounds)), box_sizes(bounds))
@@ -187,14 +150,10 @@ def _is_cut_off(boxes: np.ndarray, window: np.ndarray, bounds: np.ndarray) -> np
     return np.asarray((at_edge & (window != bounds)).any(1))
 
 
-def _overlap_any(boxes: np.ndarray, animals: Sequence[Instance]) -> np.ndarray:
-    return np.asarray((box_iou(boxes, np.reshape([each.box for each in animals], (-1, 4))) > _APART_IOU).any(1))
-
-
-def _odds_of_animal(instance: Instance) -> float:
-    """By the detector and the pose network together. The network's two measures share one vote."""
-    chances = np.array([instance.detector_score, instance.presence, instance.quality]).clip(max=0.999)
-    return float(np.prod((chances / (1 - chances)) ** [1, 0.5, 0.5]))
+def _combined(instance: Instance, box: np.ndarray, score: float) -> Instance:
+    """The pose in a detector's box. Where both networks outline the same animal, their mean is the better box."""
+    agree = instance.presence >= PRESENT and box_iou(box[None], instance.box[None])[0, 0] >= _OWN_EXTENT_IOU
+    return replace(instance, box=(box + instance.box) / 2 if agree else box, detector_score=score)
 
 
 def _mean_side(box: np.ndarray) -> float:

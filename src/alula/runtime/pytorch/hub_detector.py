@@ -34,10 +34,7 @@ _RESNET_DEPTHS = {"resnet50": [3, 4, 6, 3], "resnet101": [3, 4, 23, 3]}
 
 
 class HubDetectorGraph(nn.Module):
-    """A (1, H, W, 3) RGB image to boxes, as shares of it (centre x, y, width, height), and their scores.
-
-    A box has a score for each class, and last the score that it holds any.
-    """
+    """A (1, H, W, 3) RGB image to boxes, as shares of it (centre x, y, width, height), and each class's score."""
 
     def __init__(self, folder: Path, processing: dict[str, Any]) -> None:
         super().__init__()
@@ -49,13 +46,8 @@ class HubDetectorGraph(nn.Module):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         found = self.net(pixel_values=self.normalise(image.permute(0, 3, 1, 2)))
         logits = found.logits[0].float()
-        if int(logits.shape[-1]) > self.net.config.num_labels:  # the classes compete, and the last is "no object"
-            scores = logits.softmax(-1)
-            anything = 1 - scores[:, -1]
-        else:
-            scores = logits.sigmoid()
-            anything = scores.amax(-1)
-        return found.pred_boxes[0].float(), torch.cat([scores, anything[:, None]], 1)
+        competing = int(logits.shape[-1]) > self.net.config.num_labels  # the last class is then "no object"
+        return found.pred_boxes[0].float(), logits.softmax(-1) if competing else logits.sigmoid()
 
 
 def make_detector_graph(graph: HubDetectorGraph, shape: tuple[int, int], file: GraphFile) -> bytes:
