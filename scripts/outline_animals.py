@@ -16,7 +16,7 @@ import torch
 from torch.utils.data import DataLoader
 from transformers import Sam2Config, Sam2Model
 
-from alula.core.boxes import box_iou, box_sizes, boxes_around, shared_areas
+from alula.core.boxes import box_iou, box_sizes, boxes_around, nesting
 from alula.core.crops import Preprocessing, crop_transforms, cut_crop, to_crop, to_image
 from alula.detection.detector import HubDetector
 from alula.formats.assemble import corner_boxes
@@ -29,6 +29,7 @@ AROUND_ANIMAL = Preprocessing(width=512, height=512, padding=1.3)  # half of SAM
 SURE, POSSIBLE = 0.93, 0.5  # DETR's scores
 ENLARGED = 1.15  # times, for a photo without labels
 SAME_ANIMAL = 0.45  # IoU
+NESTED = 0.8  # from this share of one box in another, it may be a part or a group
 SMALLEST = 24  # pixels
 LEAST_QUALITY, LEAST_IOU, LEAST_POINTS_INSIDE = 0.7, 0.65, 0.7  # for an outline to be kept
 JOINT_MARGIN = 0.1  # of a box around joints, by which the body reaches past it
@@ -69,16 +70,11 @@ def detect(data: dict, folder: Path, name: str, category: str) -> None:
         for row in np.argsort(-found.score):
             box = found.boxes[row].clip(0)
             if not (box_iou(box[None], known) > SAME_ANIMAL).any():
-                is_animal = is_unlabelled and found.score[row] >= SURE and not is_part_or_group(box, known)
+                is_animal = is_unlabelled and found.score[row] >= SURE and not (nesting(box, known) > NESTED).any()
                 known = np.vstack([known, box])
                 animal = {"image_id": image["id"], "category_id": 1, "bbox": coco_box(box)}
                 data["annotations"].append(animal | {"iscrowd": int(not is_animal)})
     data["images"] = kept
-
-
-def is_part_or_group(box: np.ndarray, others: np.ndarray) -> bool:
-    shared = shared_areas(box, others)
-    return bool((shared > 0.8 * np.minimum(box_sizes(box).prod(), box_sizes(others).prod(1))).any())
 
 
 def load_sam(name: str) -> Sam2Model:

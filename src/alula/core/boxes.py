@@ -22,6 +22,12 @@ def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.asarray(sides.clip(0).prod(-1))
 
 
+def nesting(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(...) the share of the smaller of two boxes that lies in the other. Their leading axes broadcast."""
+    smaller = np.minimum(box_sizes(first).prod(-1), box_sizes(second).prod(-1))
+    return np.asarray(shared_areas(first, second) / np.maximum(smaller, 1e-9))
+
+
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """(N, M) intersection over union."""
     a, b = first[:, None], second[None]

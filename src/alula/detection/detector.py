@@ -36,6 +36,9 @@ DEFAULT_GRAPH = PACKAGED_GRAPHS / "detr-resnet-50.onnx"
 DEFAULT_RANGES = Path(__file__).with_name("detector_ranges.json")  # of its convolutions' inputs, for int8
 # The animals among its classes. Its "mouse" is the kind on a desk.
 DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
+BIRD_DETECTOR = "bird-detector"
+_SMALL_BIRD = 64  # pixels of the detectors' input
+_OWN_SCORES, _AS_DETR_SCORES = (0.25, 0.5, 0.7, 1.0), (0.5, 0.9, 0.97, 0.995)  # each pair is worth as much
 
 
 class Detector(ABC):
@@ -179,6 +182,26 @@ class TrainedDetector(Detector):
         return load_detector_graph(self._weights)
 
 
+class BirdDetector(HubDetector):
+    """DETR, and Alula's own detector for the small birds that DETR takes for kites or passes over."""
+
+    sight = Sight(min_score=0.5, even_score=0.97, sure_score=0.995, max_zoom=1.5)  # it gives many a leaf 0.9
+
+    def __init__(self, device: str = "auto", precision: str = "auto") -> None:
+        super().__init__(DEFAULT_DETECTOR, "bird", device, precision)
+        self._for_small = TrainedDetector(BUNDLED_MODELS / BIRD_DETECTOR, device, precision)
+
+    @property
+    def provenance(self) -> dict[str, str | None]:
+        return super().provenance | {"small_birds": self._for_small.provenance["digest"]}
+
+    def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
+        small = self._for_small.detect(image, side, _OWN_SCORES[0])
+        small = small.select(small.size * side / np.sqrt(image.shape[0] * image.shape[1]) < _SMALL_BIRD)
+        small = replace(small, score=np.interp(small.score, _OWN_SCORES, _AS_DETR_SCORES))
+        return super().detect(image, side, min_score) + small.select(small.score >= min_score)
+
+
 class FinderDetector(Detector):
     """The detector that `alula train` made for a model's own animal."""
 
@@ -207,8 +230,10 @@ def detector_for(folder: Path, device: str = "auto", name: str | None = None, pr
     card = read_card(folder)
     if card.finder and not name:
         return FinderDetector(folder, card.finder.input_side, device, precision)
-    if trained := find_detector(name or BUNDLED_MODELS / f"{card.skeleton.category}-detector"):
+    if name and (trained := find_detector(name)):
         return TrainedDetector(trained, device, precision)
+    if card.skeleton.category == "bird" and name in (None, DEFAULT_DETECTOR):
+        return BirdDetector(device, precision)
     if not card.skeleton.category or not (name or card.skeleton.category in DEFAULT_ANIMALS):
         raise AlulaError(
             f"{folder}: has no finder, and its skeleton's `category` is none of {', '.join(DEFAULT_ANIMALS)}. "

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, shared_areas
+from alula.core.boxes import box_centres, box_sizes, nesting
 from alula.core.poses import NO_TRACK, SEEN, Poses
 from alula.core.skeleton import Skeleton
 from alula.detection.networks import PoseNetwork
@@ -66,9 +66,8 @@ class Instance:
         return replace(self, confidence=np.zeros_like(self.confidence), presence=0.0)
 
     def mostly_shares_box_with(self, other: "Instance") -> bool:
-        shared = shared_areas(self.box, other.box)
-        smaller = min(box_sizes(self.box).prod(), box_sizes(other.box).prod())
-        return bool(shared > _MOSTLY * smaller and 1 / _ALIKE_IN_SIZE < self.size / other.size < _ALIKE_IN_SIZE)
+        is_alike = 1 / _ALIKE_IN_SIZE < self.size / other.size < _ALIKE_IN_SIZE
+        return is_alike and bool(nesting(self.box, other.box) > _MOSTLY)
 
 
 def estimate(network: PoseNetwork, image: np.ndarray, boxes: np.ndarray) -> list[Instance]:

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
+from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from, nesting
 from alula.detection.detections import Detections
 from alula.detection.instances import PRESENT, Instance, estimate, is_duplicate
 from alula.detection.networks import DetectorNetwork, PoseNetwork
@@ -15,8 +15,11 @@ from alula.detection.settings import DetectionSettings
 CLOSE_REACH = 3.0
 """A close look spans this many times the animal."""
 
-_SAME_BOX_IOU, _OWN_EXTENT_IOU, _APART_IOU = 0.55, 0.5, 0.25
-_POSE_WEIGHT = 0.25  # of the pose network's presence and quality, each against the detector's score
+_SAME_BOX_IOU, _SAME_ANIMAL_IOU, _APART_IOU = 0.55, 0.5, 0.25
+_NESTED, _BESIDE = 0.85, 0.6  # of the smaller of two boxes, lying in the other
+_NESTED_ODDS, _FLOCK_ODDS = -2, 3  # log odds: a box in another is often a part, and a box like another a flockmate
+_FLOCK_SCORE, _FLOCK_SIZES = 0.9, 1.6  # the least score for that, and the greatest ratio of sizes
+_POSE_WEIGHT = 0.5  # of the pose network's presence and quality, each against the detector's score
 _WORTH_TILES = 1.25  # times the overview's scale
 _SCALE_STEP = 3  # between passes. Tiles overlap by as many of their smallest animals, so none falls between two
 _EDGE_SHARE = 0.01  # of a window, within which a box counts as cut off
@@ -87,14 +90,18 @@ class Search:
         rows = zip(estimate(self.network, image, detections.boxes), detections.boxes, detections.score, strict=True)
         found: list[Instance] = []
         for instance in sorted((_combined(*row) for row in rows), key=self._log_odds, reverse=True):
+            others = np.reshape([each.box for each in found], (-1, 4))
+            if box_iou(instance.box[None], others).max(initial=0) > _SAME_ANIMAL_IOU:
+                continue
             is_expected = expected is not None and box_iou(instance.box[None], expected[None])[0, 0] > _APART_IOU
             is_sure = instance.detector_score >= self._sure_score or is_expected
-            overlap = box_iou(instance.box[None], np.reshape([each.box for each in found], (-1, 4))).max(initial=0)
-            if is_duplicate(instance, found):
-                if is_sure and overlap <= _APART_IOU:
-                    found.append(instance.without_keypoints())  # they lie on its neighbour
-            elif (is_sure or self._log_odds(instance) >= 0) and overlap <= _SAME_BOX_IOU:
-                found.append(instance)
+            is_nested = bool((nesting(instance.box, others) > _NESTED).any())
+            in_flock = instance.detector_score >= _FLOCK_SCORE and _any_alike_in_size(instance.box, others)
+            if not is_duplicate(instance, found):
+                if is_sure or self._log_odds(instance) + (_NESTED_ODDS if is_nested else _FLOCK_ODDS * in_flock) >= 0:
+                    found.append(instance)
+            elif (is_sure or in_flock) and not (nesting(instance.box, others) > _BESIDE).any():
+                found.append(instance.without_keypoints())  # they lie on its neighbour
         return found
 
     def _log_odds(self, instance: Instance) -> float:
@@ -152,8 +159,13 @@ def _is_cut_off(boxes: np.ndarray, window: np.ndarray, bounds: np.ndarray) -> np
 
 def _combined(instance: Instance, box: np.ndarray, score: float) -> Instance:
     """The pose in a detector's box. Where both networks outline the same animal, their mean is the better box."""
-    agree = instance.presence >= PRESENT and box_iou(box[None], instance.box[None])[0, 0] >= _OWN_EXTENT_IOU
+    agree = instance.presence >= PRESENT and box_iou(box[None], instance.box[None])[0, 0] >= _SAME_ANIMAL_IOU
     return replace(instance, box=(box + instance.box) / 2 if agree else box, detector_score=score)
+
+
+def _any_alike_in_size(box: np.ndarray, others: np.ndarray) -> bool:
+    ratios = box_sizes(others).max(1) / box_sizes(box).max().clip(1)
+    return bool(((ratios > 1 / _FLOCK_SIZES) & (ratios < _FLOCK_SIZES)).any())
 
 
 def _mean_side(box: np.ndarray) -> float:

@@ -181,7 +181,7 @@ class Editor:
             for way in self._ways_from(frame, _checked_reach(frames)):
                 numbers = list(takewhile(lambda number: number not in taken, way))
                 ahead = ((self.picture(number), self.corrected.poses(number, number)) for number in numbers)
-                followed = follow_animal(model.estimator, found[frame], ahead, self.source.fps or ASSUMED_FPS)
+                followed = follow_animal(model.estimator, found[frame], image, ahead, self.source.fps or ASSUMED_FPS)
                 found |= dict(zip(numbers, followed, strict=False))
             addition = self._addition(to_poses([found[number] for number in sorted(found)], skeleton), sorted(found))
             if target is None:

@@ -16,10 +16,10 @@ _MAX_ROUND_TRIP_PX = 1.5  # between a point and where it lands when followed the
 
 
 def follow_animal(
-    network: PoseNetwork, start: Instance, frames: Iterable[tuple[np.ndarray, Poses]], fps: float
+    network: PoseNetwork, start: Instance, first: np.ndarray, frames: Iterable[tuple[np.ndarray, Poses]], fps: float
 ) -> list[Instance]:
-    """The animal in each frame after its `start`, until it is lost or turns out to be one of a frame's known poses."""
-    tracklet, found = Tracklet(0, replace(start), fps), []
+    """The animal at `start` in the `first` image, in each later frame until it is lost or meets a known pose."""
+    tracklet, found = Tracklet(0, replace(start), first, fps), []
     for image, known in frames:
         rows = zip(known.filled_boxes(), known.keypoints, np.nan_to_num(known.confidence, nan=1), strict=True)
         others = [Instance(*row) for row in rows]

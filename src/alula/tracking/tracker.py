@@ -5,6 +5,7 @@ Every decision depends on the frames alone, never on the clock, so the same vide
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -78,7 +79,7 @@ class _Tracker:
             followed = self._follow(image, self._active)
             detections = self._schedule.detect(image, frame.index, self._active, followed)
             matched = self._match(detections, followed)
-        kept = _one_tracklet_per_animal(followed | matched)
+        kept = _one_tracklet_per_animal(followed | matched, image)
         for tracklet in self._active:
             if tracklet not in kept:
                 self._end(tracklet, frame.index)
@@ -87,7 +88,7 @@ class _Tracker:
         self._active = list(kept)
         for instance in detections:
             if instance not in matched.values() and not is_duplicate(instance, (each.last for each in self._active)):
-                self._begin(instance, camera_step)
+                self._begin(instance, image, camera_step)
         instances = [tracklet.last for tracklet in self._active]
         for tracklet in self._active:
             tracklet.update_crowding(instances)
@@ -127,17 +128,17 @@ class _Tracker:
             own = followed.get(tracklet)
             if own is not None and is_duplicate(own, [detection]):
                 return 0.0
-            if own is not None and own.presence >= PRESENT:
+            if own is not None and own.presence >= PRESENT and not own.mostly_shares_box_with(detection):
                 return np.inf
             return tracklet.distance_to(detection) / (1 if tracklet.length > 1 else _UNKNOWN_SPEED_FACTOR)
 
         costs = np.array([[cost(tracklet, detection) for detection in detections] for tracklet in self._active])
         return {self._active[row]: detections[column] for row, column in cheapest_pairs(costs, _MAX_DISTANCE)}
 
-    def _begin(self, instance: Instance, camera_step: np.ndarray | None) -> None:
+    def _begin(self, instance: Instance, image: np.ndarray, camera_step: np.ndarray | None) -> None:
         """Start a tracklet, and follow it back through the held frames to where the animal came into view."""
-        tracklet = Tracklet(next(self._numbers), instance, self._fps)
-        backwards = Tracklet(tracklet.number, instance, self._fps)
+        tracklet = Tracklet(next(self._numbers), instance, image, self._fps)
+        backwards = Tracklet(tracklet.number, instance, image, self._fps)
         for held in reversed(self._held):
             if camera_step is not None:
                 backwards.carry(np.linalg.inv(camera_step))
@@ -168,10 +169,17 @@ class _Tracker:
             self._schedule.watch_for(tracklet, frame)
 
 
-def _one_tracklet_per_animal(poses: dict[Tracklet, Instance]) -> dict[Tracklet, Instance]:
-    """Where two tracklets have landed on one animal, it stays with the one that expected it, unless that is new."""
+def _one_tracklet_per_animal(poses: dict[Tracklet, Instance], image: np.ndarray) -> dict[Tracklet, Instance]:
+    """Where two tracklets have landed on one animal, it stays with the one that expected it, unless that is new.
+
+    The other keeps its box if its own animal still seems to be there, as in a huddle.
+    """
     kept: dict[Tracklet, Instance] = {}
     for tracklet in sorted(poses, key=lambda each: (each.length < _MIN_SURE_FRAMES, each.distance_to(poses[each]))):
         if not is_duplicate(poses[tracklet], kept.values()):
             kept[tracklet] = poses[tracklet]
+        elif (box := tracklet.still_box(image)) is not None:
+            boxed = replace(poses[tracklet].without_keypoints(), box=box)
+            if not is_duplicate(boxed, kept.values()):
+                kept[tracklet] = boxed
     return kept

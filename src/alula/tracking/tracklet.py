@@ -23,13 +23,14 @@ _MAX_OVERHANG = 0.04  # of its size, by which an animal may reach past the box t
 _SECOND_CROP = 1.15  # times the size of an animal that reaches further
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
 _PROVEN_AFTER_S = 0.4  # in which the pose network saw it. Until then, what lies still may be a leaf
-_PATCH_SIDE, _CHANGED_BY, _STILL_BELOW = 16, 16, 0.08  # cells; grey levels; the share of cells that changed
+_PATCH_SIDE, _CHANGED_BY = 16, 16  # cells; grey levels
+_STILL_BELOW, _STILL_IN_A_CROWD_BELOW = 0.08, 0.35  # the share of cells that changed
 
 
 class Tracklet:
     """An animal over consecutive frames. `assign_identities` joins tracklets into tracks."""
 
-    def __init__(self, number: int, instance: Instance, fps: float) -> None:
+    def __init__(self, number: int, instance: Instance, image: np.ndarray, fps: float) -> None:
         self.number, self.last, self.length = number, instance, 1
         self.velocity = np.zeros(2)  # pixels a frame, without the camera's motion
         self._carried = np.zeros(2)  # how far the camera has moved it across the picture since the last pose
@@ -40,7 +41,7 @@ class Tracklet:
         self._span = instance.size
         self._trusted_box = instance.box  # the detector's last, or the last extent in the open, moved with the body
         self._frames_to_prove = in_frames(_PROVEN_AFTER_S, fps)
-        self._sure_view: tuple[np.ndarray, np.ndarray] | None = None  # the last sure box, and how it looked
+        self._sure_view = instance.box, _patch(image, instance.box)  # the last sure box, and how it looked
         instance.track = number
 
     def carry(self, camera_step: np.ndarray, coasting: bool = True) -> None:
@@ -52,8 +53,7 @@ class Tracklet:
         shift = transformed(camera_step, place) - place
         if coasting or np.hypot(*(shift + self.velocity)) > np.hypot(*shift) / 2:
             self._carried = self._carried + shift
-        if self._sure_view is not None:
-            self._sure_view = self._sure_view[0] + np.tile(shift, 2), self._sure_view[1]
+        self._sure_view = self._sure_view[0] + np.tile(shift, 2), self._sure_view[1]
 
     def expected_box(self, frames: int = 1) -> np.ndarray:
         """The box to crop, so many frames after the last pose."""
@@ -103,10 +103,11 @@ class Tracklet:
 
     def still_box(self, image: np.ndarray) -> np.ndarray | None:
         """Its last sure box, if that looks as it did then: an animal that has stopped has not left."""
-        if self._sure_view is None or self._frames_to_prove > 0:
+        if self._frames_to_prove > 0 and not self.is_crowded:
             return None
         box, patch = self._sure_view
-        return box if (cv2.absdiff(patch, _patch(image, box)) > _CHANGED_BY).mean() < _STILL_BELOW else None
+        changed = (cv2.absdiff(patch, _patch(image, box)) > _CHANGED_BY).mean()
+        return box if changed < (_STILL_IN_A_CROWD_BELOW if self.is_crowded else _STILL_BELOW) else None
 
     def _step_to(self, instance: Instance, default: np.ndarray) -> np.ndarray:
         """The body's movement: the median over keypoints seen both times, which leaves out the wings."""
