@@ -37,7 +37,6 @@ DEFAULT_RANGES = Path(__file__).with_name("detector_ranges.json")  # of its conv
 # The animals among its classes. Its "mouse" is the kind on a desk.
 DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 BIRD_DETECTOR = "bird-detector"
-_SMALL_BIRD = 64  # pixels of the detectors' input
 _OWN_SCORES, _AS_DETR_SCORES = (0.25, 0.5, 0.7, 1.0), (0.5, 0.9, 0.97, 0.995)  # each pair is worth as much
 
 
@@ -163,7 +162,6 @@ class TrainedDetector(Detector):
         tile_side=672,
         smallest=28,
         largest=130,
-        max_zoom=1.4,
     )
 
     def __init__(self, folder: Path, device: str = "auto", precision: str = "auto") -> None:
@@ -183,23 +181,24 @@ class TrainedDetector(Detector):
 
 
 class BirdDetector(HubDetector):
-    """DETR, and Alula's own detector for the small birds that DETR takes for kites or passes over."""
+    """DETR, and Alula's own detector for the small and the dark birds that DETR takes for kites or passes over."""
 
-    sight = Sight(min_score=0.5, even_score=0.97, sure_score=0.995, max_zoom=1.5)  # it gives many a leaf 0.9
+    sight = Sight(min_score=0.5, even_score=0.97, sure_score=0.995)  # it gives many a leaf 0.9
 
     def __init__(self, device: str = "auto", precision: str = "auto") -> None:
         super().__init__(DEFAULT_DETECTOR, "bird", device, precision)
-        self._for_small = TrainedDetector(BUNDLED_MODELS / BIRD_DETECTOR, device, precision)
+        self._own = TrainedDetector(BUNDLED_MODELS / BIRD_DETECTOR, device, precision)
 
     @property
     def provenance(self) -> dict[str, str | None]:
-        return super().provenance | {"small_birds": self._for_small.provenance["digest"]}
+        return super().provenance | {"second_digest": self._own.provenance["digest"]}
 
     def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
-        small = self._for_small.detect(image, side, _OWN_SCORES[0])
-        small = small.select(small.size * side / np.sqrt(image.shape[0] * image.shape[1]) < _SMALL_BIRD)
-        small = replace(small, score=np.interp(small.score, _OWN_SCORES, _AS_DETR_SCORES))
-        return super().detect(image, side, min_score) + small.select(small.score >= min_score)
+        own = self._own.detect(image, side, _OWN_SCORES[0])
+        if side > self.sight.overview_side:
+            own = own.select(own.size * side / np.sqrt(image.shape[0] * image.shape[1]) < self._own.sight.largest)
+        own = replace(own, score=np.interp(own.score, _OWN_SCORES, _AS_DETR_SCORES))
+        return super().detect(image, side, min_score) + own.select(own.score >= min_score)
 
 
 class FinderDetector(Detector):

@@ -17,6 +17,7 @@ PRESENT = 0.5
 
 _SAME_POINT = 0.12  # body sizes between two keypoints that lie on the same spot
 _SAME_ANIMAL = 0.4  # the share of such keypoints from which two poses are one animal
+_SAME_MIDDLE = 0.2  # body sizes between two boxes, which if they are thin may hardly overlap
 _MOSTLY, _ALIKE_IN_SIZE = 0.7, 3  # of the smaller box; a ratio past which it may be another animal in front
 
 
@@ -30,6 +31,7 @@ class Instance:
     presence: float = 1.0  # how sure the pose network is that an animal is there
     has_extent: bool = False  # whether that network gives the animal's box
     detector_score: float = 0.0  # 0 where the detector did not look
+    is_faint: bool = False  # detected only because an animal was expected there
     track: int = NO_TRACK
 
     @classmethod
@@ -67,7 +69,8 @@ class Instance:
 
     def mostly_shares_box_with(self, other: "Instance") -> bool:
         is_alike = 1 / _ALIKE_IN_SIZE < self.size / other.size < _ALIKE_IN_SIZE
-        return is_alike and bool(nesting(self.box, other.box) > _MOSTLY)
+        is_close = np.hypot(*box_centres(self.box - other.box)) < _SAME_MIDDLE * min(self.size, other.size)
+        return is_alike and bool(is_close or nesting(self.box, other.box) > _MOSTLY)
 
 
 def estimate(network: PoseNetwork, image: np.ndarray, boxes: np.ndarray) -> list[Instance]:

@@ -27,7 +27,6 @@ class Sight(NamedTuple):
     tile_side: int = 720
     smallest: int = 30  # pixels across an animal in its input, from which it is found
     largest: float = np.inf  # the same, past which it boxes only a part
-    max_zoom: float = 1.0  # by which an image is enlarged, unless the user asks for smaller animals
     whole_frame: bool = False  # it was trained on whole frames at one scale, and is cheap enough to run on each
 
 

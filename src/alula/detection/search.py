@@ -6,22 +6,26 @@ from itertools import product
 
 import numpy as np
 
-from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from, nesting
+from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from, nesting, shared_areas
 from alula.detection.detections import Detections
 from alula.detection.instances import PRESENT, Instance, estimate, is_duplicate
 from alula.detection.networks import DetectorNetwork, PoseNetwork
 from alula.detection.settings import DetectionSettings
 
+DEFAULT_MIN_SIZE = 20
+"""Pixels across the smallest animal. In large images it grows with the image."""
+
 CLOSE_REACH = 3.0
 """A close look spans this many times the animal."""
 
 _SAME_BOX_IOU, _SAME_ANIMAL_IOU, _APART_IOU = 0.55, 0.5, 0.25
-_NESTED, _BESIDE = 0.85, 0.6  # of the smaller of two boxes, lying in the other
-_NESTED_ODDS, _FLOCK_ODDS = -2, 3  # log odds: a box in another is often a part, and a box like another a flockmate
+_NESTED = 0.85  # of the smaller of two boxes, lying in the other
+_NESTED_ODDS, _FLOCK_ODDS = -2, 2  # log odds: a box in another is often a part, and one among its like an animal
 _FLOCK_SCORE, _FLOCK_SIZES = 0.9, 1.6  # the least score for that, and the greatest ratio of sizes
 _POSE_WEIGHT = 0.5  # of the pose network's presence and quality, each against the detector's score
 _WORTH_TILES = 1.25  # times the overview's scale
 _SCALE_STEP = 3  # between passes. Tiles overlap by as many of their smallest animals, so none falls between two
+_PORTRAIT_SIDE, _PORTRAIT_SHARE = 640, 0.2  # pixels across the image at most; of that, across its animal at least
 _EDGE_SHARE = 0.01  # of a window, within which a box counts as cut off
 
 
@@ -54,6 +58,8 @@ class Search:
             return self._confirm(image, self._detector.detect(image, self._sight.overview_side, self._min_score))
         bounds = self.bounds(image)
         seen = self._detect(image, bounds, self._sight.overview_side)
+        if self._is_portrait(seen, bounds) and (found := self._confirm(image, seen)):
+            return found
         for window, side in self._tiles(bounds):
             in_tile = self._detect(image, window, side)
             is_whole = in_tile.size * side / _mean_side(window) < self._sight.largest
@@ -93,15 +99,17 @@ class Search:
             others = np.reshape([each.box for each in found], (-1, 4))
             if box_iou(instance.box[None], others).max(initial=0) > _SAME_ANIMAL_IOU:
                 continue
-            is_expected = expected is not None and box_iou(instance.box[None], expected[None])[0, 0] > _APART_IOU
-            is_sure = instance.detector_score >= self._sure_score or is_expected
-            is_nested = bool((nesting(instance.box, others) > _NESTED).any())
-            in_flock = instance.detector_score >= _FLOCK_SCORE and _any_alike_in_size(instance.box, others)
-            if not is_duplicate(instance, found):
-                if is_sure or self._log_odds(instance) + (_NESTED_ODDS if is_nested else _FLOCK_ODDS * in_flock) >= 0:
-                    found.append(instance)
-            elif (is_sure or in_flock) and not (nesting(instance.box, others) > _BESIDE).any():
-                found.append(instance.without_keypoints())  # they lie on its neighbour
+            is_sure = instance.detector_score >= self._sure_score
+            in_flock = instance.detector_score >= _FLOCK_SCORE and _is_in_flock(instance.box, others)
+            is_nested = (nesting(instance.box, others) > _NESTED).any()
+            if is_duplicate(instance, found):
+                boxed = instance.without_keypoints()  # they lie on its neighbour
+                if instance.detector_score >= self._even_score and not is_duplicate(boxed, found):
+                    found.append(boxed)
+            elif is_sure or self._log_odds(instance) + (_NESTED_ODDS if is_nested else _FLOCK_ODDS * in_flock) >= 0:
+                found.append(instance)
+            elif expected is not None and box_iou(instance.box[None], expected[None])[0, 0] > _APART_IOU:
+                found.append(replace(instance, is_faint=True))
         return found
 
     def _log_odds(self, instance: Instance) -> float:
@@ -117,10 +125,15 @@ class Search:
         found = self._detector.detect(image[y1:y2, x1:x2], side, self._min_score)
         return found.shifted(np.array([x1, y1]))
 
+    def _is_portrait(self, overview: Detections, bounds: np.ndarray) -> bool:
+        """Whether a small image shows one large animal and no hint of another, so that it needs no tiles."""
+        animals, side = overview.suppress(_APART_IOU), _mean_side(bounds)
+        is_plain = (animals.size >= _PORTRAIT_SHARE * side) & (animals.score >= self._even_score)
+        return side <= _PORTRAIT_SIDE and self._min_size is None and is_plain.tolist() == [True]
+
     def _smallest(self, bounds: np.ndarray) -> float:
-        """Pixels across the smallest animal to look for. By default it is what one tile finds."""
-        zoom = min(self._sight.tile_side / max(_mean_side(bounds), 1), self._sight.max_zoom)
-        return self._min_size or self._sight.smallest / zoom
+        in_one_tile = _mean_side(bounds) * self._sight.smallest / self._sight.tile_side
+        return self._min_size or max(DEFAULT_MIN_SIZE, in_one_tile)
 
     def _large_enough(self, detections: Detections, bounds: np.ndarray) -> Detections:
         """An animal that is found counts down to half the size that is looked for."""
@@ -163,9 +176,11 @@ def _combined(instance: Instance, box: np.ndarray, score: float) -> Instance:
     return replace(instance, box=(box + instance.box) / 2 if agree else box, detector_score=score)
 
 
-def _any_alike_in_size(box: np.ndarray, others: np.ndarray) -> bool:
+def _is_in_flock(box: np.ndarray, others: np.ndarray) -> bool:
+    """Whether there are two animals of about its size, or it touches one."""
     ratios = box_sizes(others).max(1) / box_sizes(box).max().clip(1)
-    return bool(((ratios > 1 / _FLOCK_SIZES) & (ratios < _FLOCK_SIZES)).any())
+    alike = others[(ratios > 1 / _FLOCK_SIZES) & (ratios < _FLOCK_SIZES)]
+    return len(alike) > 1 or bool(shared_areas(box, alike).any())
 
 
 def _mean_side(box: np.ndarray) -> float:

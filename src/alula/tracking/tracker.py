@@ -26,6 +26,7 @@ from alula.tracking.tracklet import Tracklet, follow
 _MIN_HELD_FRAMES, _MAX_HELD_BYTES = 9, 250_000_000  # of past frames, for following a new animal backwards
 _MIN_SURE_FRAMES, _CLEAR_PRESENCE = 3, 0.75  # a tracklet with less of both is a false alarm
 _MAX_DISTANCE = 1.0  # body sizes between an expected pose and a detection of it
+_FAINT_COST = 0.95 * _MAX_DISTANCE  # so that any clear detection within reach comes first
 _UNKNOWN_SPEED_FACTOR = 3  # by which that grows for an animal that has been seen only once
 
 
@@ -53,6 +54,7 @@ def track(
         tracker.step(frame)
         yield from tracker.release(keep=tracker.capacity)
     if tracker:
+        tracker.finish()
         yield from tracker.release(keep=0)
 
 
@@ -87,13 +89,19 @@ class _Tracker:
             tracklet.advance(kept[tracklet], image)
         self._active = list(kept)
         for instance in detections:
-            if instance not in matched.values() and not is_duplicate(instance, (each.last for each in self._active)):
+            is_new = not instance.is_faint and instance not in matched.values()
+            if is_new and not is_duplicate(instance, (each.last for each in self._active)):
                 self._begin(instance, image, camera_step)
         instances = [tracklet.last for tracklet in self._active]
         for tracklet in self._active:
             tracklet.update_crowding(instances)
         camera_shift = self._background.shift if self._background else None
         self._held.append(_HeldFrame(frame, instances, camera_step, camera_shift))
+
+    def finish(self) -> None:
+        """At the video's end, no later frame can bear out a doubtful pose."""
+        for tracklet in self._active:
+            self._take_back(tracklet.doubtful)
 
     def release(self, keep: int) -> Iterator[FramePoses]:
         """The frames that are too old to change any more."""
@@ -126,8 +134,10 @@ class _Tracker:
 
         def cost(tracklet: Tracklet, detection: Instance) -> float:
             own = followed.get(tracklet)
+            if detection.is_faint and not tracklet.is_vouched_for:
+                return np.inf
             if own is not None and is_duplicate(own, [detection]):
-                return 0.0
+                return _FAINT_COST if detection.is_faint else 0.0
             if own is not None and own.presence >= PRESENT and not own.mostly_shares_box_with(detection):
                 return np.inf
             return tracklet.distance_to(detection) / (1 if tracklet.length > 1 else _UNKNOWN_SPEED_FACTOR)
@@ -159,14 +169,14 @@ class _Tracker:
         """Take back the frames in which it may have been following nothing."""
         sure_frames = tracklet.length - len(tracklet.doubtful)
         false_alarm = sure_frames < _MIN_SURE_FRAMES and tracklet.best_presence < _CLEAR_PRESENCE
-        for held in self._held:
-            held.instances[:] = [
-                instance
-                for instance in held.instances
-                if not (instance.track == tracklet.number and (false_alarm or instance in tracklet.doubtful))
-            ]
+        own = (each for held in self._held for each in held.instances if each.track == tracklet.number)
+        self._take_back(list(own) if false_alarm else tracklet.doubtful)
         if not false_alarm and self._schedule:
             self._schedule.watch_for(tracklet, frame)
+
+    def _take_back(self, instances: list[Instance]) -> None:
+        for held in self._held:
+            held.instances[:] = [instance for instance in held.instances if instance not in instances]
 
 
 def _one_tracklet_per_animal(poses: dict[Tracklet, Instance], image: np.ndarray) -> dict[Tracklet, Instance]:

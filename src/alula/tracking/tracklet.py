@@ -23,6 +23,7 @@ _MAX_OVERHANG = 0.04  # of its size, by which an animal may reach past the box t
 _SECOND_CROP = 1.15  # times the size of an animal that reaches further
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
 _PROVEN_AFTER_S = 0.4  # in which the pose network saw it. Until then, what lies still may be a leaf
+_VOUCHED_FOR_S = 1.1
 _PATCH_SIDE, _CHANGED_BY = 16, 16  # cells; grey levels
 _STILL_BELOW, _STILL_IN_A_CROWD_BELOW = 0.08, 0.35  # the share of cells that changed
 
@@ -41,6 +42,8 @@ class Tracklet:
         self._span = instance.size
         self._trusted_box = instance.box  # the detector's last, or the last extent in the open, moved with the body
         self._frames_to_prove = in_frames(_PROVEN_AFTER_S, fps)
+        self._vouched_frames = in_frames(_VOUCHED_FOR_S, fps)
+        self._vouched_until = self.length + self._vouched_frames
         self._sure_view = instance.box, _patch(image, instance.box)  # the last sure box, and how it looked
         instance.track = number
 
@@ -96,18 +99,25 @@ class Tracklet:
         self.last, self.length, instance.track = instance, self.length + 1, self.number
         self.best_presence = max(self.best_presence, instance.presence)
         self._frames_to_prove -= instance.presence >= PRESENT
-        if instance.presence >= PRESENT or instance.detector_score:
+        if not instance.is_faint and (instance.presence >= PRESENT or instance.detector_score):
             self.doubtful, self._sure_view = [], (instance.box, _patch(image, instance.box))
+            self._vouched_until = self.length + self._vouched_frames
         else:
             self.doubtful = [] if self.still_box(image) is not None else [*self.doubtful, instance]
 
+    @property
+    def is_vouched_for(self) -> bool:
+        """Whether it was surely seen a moment ago, so that weaker signs of it will do."""
+        return self.length <= self._vouched_until
+
     def still_box(self, image: np.ndarray) -> np.ndarray | None:
         """Its last sure box, if that looks as it did then: an animal that has stopped has not left."""
-        if self._frames_to_prove > 0 and not self.is_crowded:
+        in_a_huddle = self.is_crowded and self.is_vouched_for
+        if self._frames_to_prove > 0 and not in_a_huddle:
             return None
         box, patch = self._sure_view
         changed = (cv2.absdiff(patch, _patch(image, box)) > _CHANGED_BY).mean()
-        return box if changed < (_STILL_IN_A_CROWD_BELOW if self.is_crowded else _STILL_BELOW) else None
+        return box if changed < (_STILL_IN_A_CROWD_BELOW if in_a_huddle else _STILL_BELOW) else None
 
     def _step_to(self, instance: Instance, default: np.ndarray) -> np.ndarray:
         """The body's movement: the median over keypoints seen both times, which leaves out the wings."""
