@@ -1,6 +1,6 @@
 """Coloured discs as animals, and stand-ins for the networks that find them by colour.
 
-The stand-ins see only pixels, as the real ones do, and share their weaknesses: the detector misnames what is small
+The stand-ins see only pixels, as the real ones do, and share their weaknesses: the detector misses what is small
 in its input, and the pose network takes whichever disc is nearest the middle of its crop.
 """
 
@@ -60,18 +60,17 @@ class DiscDetector:
     precision = "f32"
 
     def __init__(self, whole_frame=False):
-        self.sight = Sight(0.3, 0.3 if whole_frame else 0.8, 320, 224, 720, 30, whole_frame)
+        self.sight = Sight(0.3, *((0.3, 0.3) if whole_frame else (0.7, 0.8)), whole_frame=whole_frame)
         self.score, self.sides, self.shapes = 0.95, [], []
         self.provenance = {"name": "discs", "revision": "1", "digest": "d15c", "precision": self.precision}
 
-    def detect(self, image, side, min_objectness=0):
+    def detect(self, image, side, min_score=0):
         self.sides.append(side)
         self.shapes.append(image.shape[:2])
         boxes = find_discs(image)
         apparent = box_sizes(boxes).max(1) * side / np.sqrt(image.shape[0] * image.shape[1])
-        named, boxed = (np.column_stack([apparent > 28, apparent > 11]) | self.sight.whole_frame).T
-        found = Detections(boxes, self.score * named, self.score * boxed)
-        return found.select(found.objectness >= min_objectness)
+        found = Detections(boxes, self.score * ((apparent > 20) | self.sight.whole_frame))
+        return found.select(found.score >= min_score)
 
 
 class DiscEstimator:

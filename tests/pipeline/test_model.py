@@ -34,7 +34,7 @@ def test_min_size_finds_smaller_animals_once_each_across_tiles(disc_model):
 
 def test_repeated_boxes_and_doubtful_empty_ones_give_no_poses(disc_model):
     boxes, scores = [[60, 50, 140, 130], [45, 35, 155, 145], [200, 50, 290, 130]], np.array([0.99, 0.95, 0.6])
-    disc_model.detector().detect = lambda *_: Detections(np.array(boxes, float), scores, scores)
+    disc_model.detector().detect = lambda *_: Detections(np.array(boxes, float), scores)
     np.testing.assert_allclose(disc_model.predict(discs.draw({0: (100, 90, 40)})).boxes, [boxes[0]], atol=0.5)
 
 

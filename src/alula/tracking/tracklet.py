@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from alula.core.boxes import box_centres, box_sizes, boxes_around, boxes_from
+from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_around, boxes_from
 from alula.core.camera_motion import transformed
 from alula.core.poses import SEEN
 from alula.detection.instances import PRESENT, Instance, estimate, median_point, pose_distance
@@ -18,11 +18,13 @@ _PADDING_IN_THE_OPEN = 1.1
 _SPAN_DECAY = 0.97  # in a frame at the usual rate
 _CROWDED_WITHIN = 1.1  # spans from another animal
 _GROWTH_IN_A_CROWD = 1.15  # times the last trusted size
+_OWN_EXTENT_IOU = 0.5
 _LOST_BELOW = 0.25  # presence
 _MAX_OVERHANG = 0.04  # of its size, by which an animal may reach past the box that was cropped
 _SECOND_CROP = 1.15  # times the size of an animal that reaches further
 _VELOCITY_GAIN = 0.6  # the weight of the newest step
 _PROVEN_AFTER_S = 0.4  # in which the pose network saw it. Until then, what lies still may be a leaf
+_SLOW_BELOW = 2.0  # body sizes a second
 _VOUCHED_FOR_S = 1.1
 _PATCH_SIDE, _CHANGED_BY = 16, 16  # cells; grey levels
 _STILL_BELOW, _STILL_IN_A_CROWD_BELOW = 0.08, 0.35  # the share of cells that changed
@@ -39,7 +41,7 @@ class Tracklet:
         self.doubtful: list[Instance] = []  # the poses since the last sure one
         self.is_crowded = False
         self._decay = _SPAN_DECAY ** (USUAL_FPS / max(fps, 1))
-        self._span = instance.size
+        self._span, self._slow = instance.size, _SLOW_BELOW / max(fps, 1)
         self._trusted_box = instance.box  # the detector's last, or the last extent in the open, moved with the body
         self._frames_to_prove = in_frames(_PROVEN_AFTER_S, fps)
         self._vouched_frames = in_frames(_VOUCHED_FOR_S, fps)
@@ -71,6 +73,11 @@ class Tracklet:
         """How far `instance` is from the expected pose, in body sizes."""
         return pose_distance(self.last, instance, self.velocity + self._carried)
 
+    def strays_in_a_huddle(self, instance: Instance) -> bool:
+        """Whether the pose network has outlined a neighbour, or several animals as one."""
+        overlap = box_iou(self._sure_view[0][None], instance.box[None])[0, 0]
+        return self.is_crowded and instance.has_extent and bool(overlap < _OWN_EXTENT_IOU)
+
     def box_for(self, instance: Instance) -> np.ndarray:
         """The animal's box, given its pose in the expected one.
 
@@ -100,7 +107,9 @@ class Tracklet:
         self.best_presence = max(self.best_presence, instance.presence)
         self._frames_to_prove -= instance.presence >= PRESENT
         if not instance.is_faint and (instance.presence >= PRESENT or instance.detector_score):
-            self.doubtful, self._sure_view = [], (instance.box, _patch(image, instance.box))
+            self.doubtful = []
+            if instance.detector_score or not self.is_crowded or self.still_box(image) is None:
+                self._sure_view = instance.box, _patch(image, instance.box)
             self._vouched_until = self.length + self._vouched_frames
         else:
             self.doubtful = [] if self.still_box(image) is not None else [*self.doubtful, instance]
@@ -112,7 +121,7 @@ class Tracklet:
 
     def still_box(self, image: np.ndarray) -> np.ndarray | None:
         """Its last sure box, if that looks as it did then: an animal that has stopped has not left."""
-        in_a_huddle = self.is_crowded and self.is_vouched_for
+        in_a_huddle = self.is_crowded and self.is_vouched_for and np.hypot(*self.velocity) < self._slow * self.last.size
         if self._frames_to_prove > 0 and not in_a_huddle:
             return None
         box, patch = self._sure_view
@@ -136,7 +145,9 @@ def follow(network: PoseNetwork, image: np.ndarray, tracklets: list[Tracklet]) -
         if overhang > _MAX_OVERHANG and not tracklet.is_crowded:  # the crop may have cut it off
             [instance] = estimate(network, image, boxes_from(box_centres(box), _SECOND_CROP * box_sizes(box))[None])
             box = tracklet.box_for(instance)
-        if instance.presence >= _LOST_BELOW:
+        if tracklet.strays_in_a_huddle(instance) and (still := tracklet.still_box(image)) is not None:
+            followed[tracklet] = replace(instance.without_keypoints(), box=still)
+        elif instance.presence >= _LOST_BELOW:
             followed[tracklet] = replace(instance, box=box)
         elif (still := tracklet.still_box(image)) is not None:
             followed[tracklet] = replace(instance, box=still)
