@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+import alula
 from alula import AlulaError
 from alula.core.boxes import box_centres, box_iou
 from alula.detection.detector import DEFAULT_DETECTOR, HubDetector
@@ -114,3 +116,15 @@ def test_only_dark_images_are_brightened_and_their_levels_keep_their_order():
     assert bright[8:].std() > 4 * dark[8:].std() and bright[0, 1, 0] < bright[8:].min()
     assert bright[8:].max() < bright[0, 2, 0] < bright[0, 3, 0]
     assert brightened(bright) is bright
+
+
+def test_the_bundled_bird_detector_finds_birds_of_any_size_alone_and_beside_detr(stills):
+    labels = alula.load_labels(stills)
+    photo, box = read_image(labels.images[0].path), labels.boxes[0]
+    alone, paired = (alula.load("bird", "cpu", detector) for detector in ("bird-detector", None))
+    assert paired.detector().provenance["second_digest"] == alone.detector().provenance["digest"]
+    for scale in (1, 0.2):
+        small = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        scene = cv2.copyMakeBorder(small, 0, 400 - len(small), 0, 500 - small.shape[1], cv2.BORDER_REPLICATE)
+        for model in (alone, paired):
+            assert box_iou(scale * box[None], model.predict(scene).boxes).max() > 0.5

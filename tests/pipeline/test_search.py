@@ -4,6 +4,7 @@ import pytest
 
 import alula
 from alula.core.boxes import box_centres, box_sizes
+from alula.detection.detections import Detections
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,24 @@ def test_animals_that_are_too_small_are_passed_over_aloud(disc_model, tmp_path, 
     assert len(alula.predict_files(path, tmp_path / "usual").load_poses()) and "--min-size" not in caplog.text
     assert not len(alula.predict_files(path, tmp_path / "large", alula.Options(min_size=80)).load_poses())
     assert f"{name}: animals were passed over as too small. To find them, lower --min-size" in caplog.text
+
+
+def detect_only(model, boxes, scores):
+    model.detector().detect = lambda *_: Detections(np.array(boxes, float), np.array(scores))
+
+
+@pytest.mark.parametrize(("others", "counts"), [([], False), ([250], False), ([135], True), ([200, 270], True)])
+def test_a_doubtful_box_counts_among_its_like(disc_model, others, counts):
+    disc_model.detector().sight = disc_model.detector().sight._replace(even_score=0.97, sure_score=0.995)
+    disc_model.estimator.sureness = 0.5
+    boxes = [[x - 20, 70, x + 20, 110] for x in [100, *others]]
+    detect_only(disc_model, boxes, [0.92] + [0.999] * len(others))
+    poses = disc_model.predict(discs.draw({number: (x, 90, 20) for number, x in enumerate([100, *others])}))
+    assert len(poses) == len(others) + counts
+
+
+def test_animals_of_every_size_are_found_by_a_detector_that_knows_few_sizes(disc_model):
+    disc_model.detector().sight = disc_model.detector().sight._replace(largest=100)
+    radii = [10, 25, 45, 70, 160]
+    image = discs.draw({number: (200 + 700 * number, 900, radius) for number, radius in enumerate(radii)}, (3400, 1900))
+    np.testing.assert_allclose(sorted(box_sizes(disc_model.predict(image, min_size=20).boxes)[:, 0] / 2), radii, atol=1)

@@ -206,3 +206,29 @@ def test_without_an_extent_a_box_does_not_shrink_onto_the_keypoints(disc_model):
 def test_the_box_follows_an_animal_that_grows(disc_model):
     found = follow([{0: (160, 90, 14 + 2 * t)} for t in range(25)], disc_model)
     np.testing.assert_allclose([np.ptp(poses.boxes[0, ::2]) for poses in found], 29 + 4 * np.arange(25), atol=2)
+
+
+def test_weak_detections_carry_a_track_briefly_and_are_taken_back_if_nothing_bears_them_out(disc_model):
+    def script(weak):
+        for t in range(90):
+            disc_model.estimator.sureness, disc_model.detector().score = (0.05, 0.5) if t in weak else (0.9, 0.95)
+            yield {0: (40 + 3 * t, 90, 16)}
+
+    assert [poses.track.tolist() for poses in follow(script(range(20, 40)), disc_model)] == [[0]] * 90
+    assert [len(poses) for poses in follow(script(range(20, 90)), disc_model)] == [1] * 20 + [0] * 70
+
+
+def test_resting_animals_keep_their_own_boxes_when_the_pose_network_takes_them_for_one(disc_model):
+    locate = disc_model.estimator.locate
+
+    def as_one(image, boxes):
+        found = locate(image, boxes)
+        if disc_model.estimator.calls > 3:
+            found.extent[:], found.keypoints[:] = [84, 60, 186, 120], [135, 90]
+        return found
+
+    disc_model.estimator.locate = as_one
+    found = follow([{0: (100, 90, 16), 2: (134, 90, 16), 4: (168, 90, 16)}] * 25, disc_model)
+    assert all(sorted(poses.track) == [0, 1, 2] for poses in found)
+    np.testing.assert_allclose(sorted(found[-1].boxes[:, 0]), [83.5, 117.5, 151.5], atol=1)
+    assert not found[-1].confidence.any()

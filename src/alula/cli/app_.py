@@ -12,7 +12,7 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
     study: Annotated[Path | None, typer.Option(help="The study to put PATH into. By default, one beside it.")] = None,
 ) -> None:
-    """Label, train and proofread in the browser."""
+    """Label, train, proofread and measure in the browser."""
     from alula.app.server import run_app
 
     run_app(path, port, browser, study)

@@ -25,7 +25,9 @@ def command(
     whole_image: Annotated[
         bool, Option("--whole-image", help="Take each image as one animal's box.", rich_help_panel=_FIND)
     ] = False,
-    detector: Annotated[str | None, Option(help="A detector's folder or hub id.", rich_help_panel=_FIND)] = None,
+    detector: Annotated[
+        str | None, Option(help="A detector's folder or hub id, or the faster bird-detector.", rich_help_panel=_FIND)
+    ] = None,
     max_animals: Annotated[int | None, Option(help="The most animals in a file.", rich_help_panel=_FIND)] = None,
     min_size: Annotated[
         float | None, Option(help="Pixels across the smallest animal: 60 at 1080p.", rich_help_panel=_FIND)

@@ -105,6 +105,8 @@ class HubDetector(Detector):
 
     def __init__(self, name: str, category: str, device: str = "auto", precision: str = "auto") -> None:
         advice = "or do without a detector, with --boxes LABELS or --whole-image"
+        if category == "bird":
+            advice = f"or use the bundled --detector {BIRD_DETECTOR}, {advice}"
         self._folder = fetch(name, advice, DEFAULT_PIN if name == DEFAULT_DETECTOR else None, with_processing=True)
         self._weights = self._folder / HUB_WEIGHTS
         if self._folder == Path(name):
@@ -191,7 +193,7 @@ class BirdDetector(HubDetector):
 
     @property
     def provenance(self) -> dict[str, str | None]:
-        return super().provenance | {"second_digest": self._own.provenance["digest"]}
+        return super().provenance | {"second": self._own.name, "second_digest": self._own.provenance["digest"]}
 
     def detect(self, image: np.ndarray, side: int = 320, min_score: float = 0.0) -> Detections:
         own = self._own.detect(image, side, _OWN_SCORES[0])

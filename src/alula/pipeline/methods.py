@@ -111,7 +111,8 @@ def _predicted(run: Run, keypoints: str, references: _References) -> Iterator[st
         revision = (
             f" (revision {_code(settings['detector_revision'][:12])})" if settings.get("detector_revision") else ""
         )
-        yield f"Animals were detected with {_code(settings['detector'])}{revision}."
+        second = f" and Alula's {_code(settings['detector_second'])}" if settings.get("detector_second") else ""
+        yield f"Animals were detected with {_code(settings['detector'])}{revision}{second}."
     facts = [f"digest {_code(settings['model_digest'])}"] if "model_digest" in settings else []
     facts += sorted({source.precision or settings.get("precision", "") for source in run.sources} - {"", "auto"})
     if card:

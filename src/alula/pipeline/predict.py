@@ -153,9 +153,9 @@ def _record(options: Options, model: Model, passed_over: list[str]) -> Record:
         "precision": model.estimator.precision,
     }
     if options.needs_detector:
-        detector = model.detector().provenance
-        settings["detector"] = detector["name"]
-        settings |= {f"detector_{name}": detector[name] for name in ("revision", "digest", "precision")}
+        detector = dict(model.detector().provenance)
+        settings["detector"] = detector.pop("name")
+        settings |= {f"detector_{name}": value for name, value in detector.items()}
     if options.boxes:
         settings |= {"boxes": printable(options.boxes.resolve().name), "boxes_digest": _labels_digest(options.boxes)}
     requested = {"precision": options.precision, "detector": options.detector}
