@@ -24,7 +24,8 @@ MIN_SIZE, MIN_IOU, CROWD = 32, 0.5, 3
 
 
 def photos(args: argparse.Namespace) -> Iterator[Row]:
-    labels, model = alula.load_labels(args.data / f"field/photos/birds_{args.split}.json"), alula.load(args.model)
+    labels = alula.load_labels(args.data / f"field/photos/birds_{args.split}.json")
+    model = alula.load(args.model, detector=args.detector)
     rows_by_image, hit, reported = labels.rows_by_image(), np.zeros(len(labels), bool), 0
     for position, image in load_images(labels.images):
         rows, boxes = rows_by_image[position], model.predict(image).boxes
@@ -41,7 +42,8 @@ def photos(args: argparse.Namespace) -> Iterator[Row]:
 
 def clips(args: argparse.Namespace) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        yield from measure_clips(args.data / "field/clips", Path(folder), args.model, args.sheets, args.only)
+        options = alula.Options(model=args.model, detector=args.detector, render=False, fps=30)  # for numbered frames
+        yield from measure_clips(args.data / "field/clips", Path(folder), options, args.sheets, args.only)
 
 
 def people(args: argparse.Namespace) -> Iterator[Row]:
@@ -62,6 +64,7 @@ if __name__ == "__main__":
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--model", default="bird")
+    parser.add_argument("--detector", help="for the birds, such as bird-detector")
     parser.add_argument("--split", choices=["val", "train"], default="val", help="of the photos")
     parser.add_argument("--only", nargs="+", help="clips, by the starts of their names")
     parser.add_argument("--sheets", type=Path, help="a folder for the clips' contact sheets")

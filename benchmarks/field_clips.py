@@ -41,7 +41,9 @@ class Clip(NamedTuple):
     poses: alula.Poses
 
 
-def measure_clips(clips: Path, scratch: Path, model: str, sheets: Path | None, only: list[str] | None) -> Iterator[Row]:
+def measure_clips(
+    clips: Path, scratch: Path, options: alula.Options, sheets: Path | None, only: list[str] | None
+) -> Iterator[Row]:
     measures: dict[Path, Callable[[Clip], Iterator[Row]]] = {
         clips / "swan.mp4": swan,
         clips / "mallard_takeoff.mp4": mallard,
@@ -58,7 +60,6 @@ def measure_clips(clips: Path, scratch: Path, model: str, sheets: Path | None, o
     for path, measure in measures.items():
         if only and not path.name.startswith(tuple(only)):
             continue
-        options = alula.Options(model=model, render=False, fps=30)  # the rate only times the numbered frames
         run = alula.predict_files(path, scratch / path.stem, options)
         clip = Clip(path, run, run.load_poses())
         yield from measure(clip)

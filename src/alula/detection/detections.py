@@ -37,9 +37,11 @@ class Detections:
         return replace(self, boxes=self.boxes + np.tile(offset, 2))
 
     def suppress(self, max_overlap: float) -> "Detections":
-        """Non-maximum suppression: the boxes by falling score, less those that overlap a better one too much."""
-        rest, kept = np.argsort(-self.score, kind="stable"), []
+        """The boxes by falling score. Those that overlap a better one too much are averaged into it."""
+        rest, kept, boxes = np.argsort(-self.score, kind="stable"), [], []
         while len(rest):
+            same = np.append(True, box_iou(self.boxes[rest[:1]], self.boxes[rest[1:]])[0] > max_overlap)
             kept.append(rest[0])
-            rest = rest[1:][box_iou(self.boxes[rest[:1]], self.boxes[rest[1:]])[0] <= max_overlap]
-        return self.select(np.array(kept, int))
+            boxes.append(np.average(self.boxes[rest[same]], 0, self.score[rest[same]]))
+            rest = rest[~same]
+        return Detections(np.reshape(boxes, (-1, 4)), self.score[kept])

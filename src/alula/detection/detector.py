@@ -37,7 +37,7 @@ DEFAULT_RANGES = Path(__file__).with_name("detector_ranges.json")  # of its conv
 # The animals among its classes. Its "mouse" is the kind on a desk.
 DEFAULT_ANIMALS = ("bird", "person", "cat", "dog", "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe")
 BIRD_DETECTOR = "bird-detector"
-_OWN_SCORES, _AS_DETR_SCORES = (0.25, 0.5, 0.7, 1.0), (0.5, 0.9, 0.97, 0.995)  # each pair is worth as much
+_OWN_SCORES, _AS_DETR_SCORES = (0.2, 0.45, 0.6, 1.0), (0.5, 0.9, 0.97, 0.995)  # each pair is worth as much
 
 
 class Detector(ABC):
@@ -185,7 +185,7 @@ class TrainedDetector(Detector):
 class BirdDetector(HubDetector):
     """DETR, and Alula's own detector for the small and the dark birds that DETR takes for kites or passes over."""
 
-    sight = Sight(min_score=0.5, even_score=0.97, sure_score=0.995)  # it gives many a leaf 0.9
+    sight = Sight(min_score=0.5, even_score=0.96, sure_score=0.995)  # it gives many a leaf 0.9
 
     def __init__(self, device: str = "auto", precision: str = "auto") -> None:
         super().__init__(DEFAULT_DETECTOR, "bird", device, precision)

@@ -60,7 +60,9 @@ class Search:
         seen = self._detect(image, bounds, self._sight.overview_side)
         if self._is_portrait(seen, bounds) and (found := self._confirm(image, seen)):
             return found
-        for window, side in self._tiles(bounds):
+        if tiles := list(self._tiles(bounds)):  # they are the better judge of what is small in the overview
+            seen = seen.select(seen.size * self._sight.overview_side / _mean_side(bounds) >= self._sight.smallest)
+        for window, side in tiles:
             in_tile = self._detect(image, window, side)
             is_whole = in_tile.size * side / _mean_side(window) < self._sight.largest
             seen += in_tile.select(is_whole & ~_is_cut_off(in_tile.boxes, window, bounds))

@@ -117,7 +117,8 @@ def _predicted(run: Run, keypoints: str, references: _References) -> Iterator[st
     facts += sorted({source.precision or settings.get("precision", "") for source in run.sources} - {"", "auto"})
     if card:
         architecture = card["architecture"]
-        cited = [_GATED] * architecture.startswith("gated") + [_RMPG] * bool(card["options"].get("rmpg"))
+        has_rmpg = card["options"].get("rmpg", architecture.startswith("gated-resnet"))  # which has it by default
+        cited = [_GATED] * architecture.startswith("gated") + [_RMPG] * bool(has_rmpg)
         facts.insert(0, " ".join([f"architecture {_code(architecture)}", *map(references.cite, cited)]))
     detail = f" ({'; '.join(facts)})" if facts else ""
     yield f"The model {_code(settings['model'])}{detail} placed {keypoints} on each animal."
