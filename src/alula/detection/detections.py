@@ -6,6 +6,8 @@ import numpy as np
 
 from alula.core.boxes import box_iou, box_sizes
 
+_TOUCHING_IOU, _RIVAL_SCORE = 0.1, 0.9  # of a neighbour; its score as a share of the box's own
+
 
 @dataclass(frozen=True)
 class Detections:
@@ -37,11 +39,18 @@ class Detections:
         return replace(self, boxes=self.boxes + np.tile(offset, 2))
 
     def suppress(self, max_overlap: float) -> "Detections":
-        """The boxes by falling score. Those that overlap a better one too much are averaged into it."""
-        rest, kept, boxes = np.argsort(-self.score, kind="stable"), [], []
+        """Non-maximum suppression: the boxes by falling score, less those that overlap a better one too much."""
+        rest, kept = np.argsort(-self.score, kind="stable"), []
         while len(rest):
-            same = np.append(True, box_iou(self.boxes[rest[:1]], self.boxes[rest[1:]])[0] > max_overlap)
             kept.append(rest[0])
-            boxes.append(np.average(self.boxes[rest[same]], 0, self.score[rest[same]]))
-            rest = rest[~same]
-        return Detections(np.reshape(boxes, (-1, 4)), self.score[kept])
+            rest = rest[1:][box_iou(self.boxes[rest[:1]], self.boxes[rest[1:]])[0] <= max_overlap]
+        return self.select(np.array(kept, int))
+
+    def merge(self, max_overlap: float) -> "Detections":
+        """As `suppress`, but a box becomes the mean of those that it replaces. Not in a crowd: some span several."""
+        kept = self.suppress(max_overlap)
+        votes = (box_iou(kept.boxes, self.boxes) > max_overlap) * self.score
+        rivals = (box_iou(kept.boxes, kept.boxes) > _TOUCHING_IOU) & (kept.score > _RIVAL_SCORE * kept.score[:, None])
+        alone = (rivals.sum(1) == 1) & votes.any(1)
+        kept.boxes[alone] = votes[alone] @ self.boxes / votes[alone].sum(1, keepdims=True)
+        return kept

@@ -185,7 +185,7 @@ class TrainedDetector(Detector):
 class BirdDetector(HubDetector):
     """DETR, and Alula's own detector for the small and the dark birds that DETR takes for kites or passes over."""
 
-    sight = Sight(min_score=0.5, even_score=0.96, sure_score=0.995)  # it gives many a leaf 0.9
+    sight = Sight(min_score=0.5, even_score=0.97, sure_score=0.995)  # it gives many a leaf 0.9
 
     def __init__(self, device: str = "auto", precision: str = "auto") -> None:
         super().__init__(DEFAULT_DETECTOR, "bird", device, precision)

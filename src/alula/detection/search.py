@@ -94,7 +94,7 @@ class Search:
     def _confirm(self, image: np.ndarray, detections: Detections, expected: np.ndarray | None = None) -> list[Instance]:
         """Sure detections, and others in which the pose network sees an animal too. Each animal counts once."""
         detections = detections.select(np.array([self.covers(image, box) for box in detections.boxes], bool))
-        detections = detections.suppress(_SAME_BOX_IOU)
+        detections = detections.merge(_SAME_BOX_IOU)
         rows = zip(estimate(self.network, image, detections.boxes), detections.boxes, detections.score, strict=True)
         found: list[Instance] = []
         for instance in sorted((_combined(*row) for row in rows), key=self._log_odds, reverse=True):

@@ -17,7 +17,7 @@ _CLEAR_CONFIDENCE, _CLEAR_SHARE, _CLEAR_PIXELS = 0.5, 0.15, 12  # of both ends; 
 _SAME_WAY = 0.5  # the cosine between two directions
 _LONGEST_GAP_S = 0.5  # between two poses that are compared
 _MAX_LEAD_S = 3.0  # for so long, at most, earlier poses outvote later ones
-_PATCH, _SEARCHED = 16, 28  # cells across an end of the animal, and across where that is looked for
+_PATCH, _SEARCHED = 16, 36  # cells across an end of the animal, and across where that is looked for
 _BODY_CELLS = 32
 _SAME_PICTURE = 0.8  # correlation
 
