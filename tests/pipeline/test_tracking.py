@@ -6,6 +6,7 @@ from alula.detection.search import Search
 from alula.media.video import Frame
 from alula.tracking.background import Background
 from alula.tracking.identities import assign_identities
+from alula.tracking.motion import MotionMap
 from alula.tracking.settings import TrackingSettings
 from alula.tracking.tracker import track as find_tracklets
 
@@ -232,3 +233,13 @@ def test_resting_animals_keep_their_own_boxes_when_the_pose_network_takes_them_f
     assert all(sorted(poses.track) == [0, 1, 2] for poses in found)
     np.testing.assert_allclose(sorted(found[-1].boxes[:, 0]), [83.5, 117.5, 151.5], atol=1)
     assert not found[-1].confidence.any()
+
+
+@pytest.mark.parametrize(("ground", "noticed"), [(40, True), (160, False)])
+def test_a_faint_change_counts_as_movement_only_in_the_dark(ground, noticed):
+    image = np.full((90, 160, 3), ground, np.uint8)
+    motion = MotionMap(image, np.array([0, 0, 160, 90]), 30)
+    motion.remember_scene()
+    image[30:50, 60:90] -= 9
+    motion.update(image)
+    assert motion.scene_changed() == (motion.largest_change([]) is not None) == noticed

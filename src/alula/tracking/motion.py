@@ -3,10 +3,11 @@
 import cv2
 import numpy as np
 
+from alula.detection.exposure import contrast_gain
 from alula.tracking.settings import in_frames
 
 _MAX_CELLS = 320  # cells along the longer side, at most
-_MIN_CHANGE = 16  # grey levels
+_MIN_CHANGE = 16  # grey levels, or fewer in the dark
 _MIN_PATCH = 6  # cells
 _CAMERA_MOVES_FROM = 0.2  # with more of the picture changing, it is the camera that moves
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.07, 8.53  # for which a place that moved in vain is ignored
@@ -22,7 +23,7 @@ class MotionMap:
         self._pause = np.full(self._now.shape, in_frames(_FIRST_PAUSE_S, fps))
         self._longest_pause = in_frames(_LONGEST_PAUSE_S, fps)
         self._ignored_until = np.zeros(self._now.shape, int)
-        self._clock = 0
+        self._clock, self._min_change = 0, _MIN_CHANGE
         self._camera_step: np.ndarray | None = None
         self._searched = np.zeros(self._now.shape, np.uint8)
         self._searched[self._cells(bounds, 0)] = 1
@@ -40,7 +41,7 @@ class MotionMap:
         self._clock += 1
 
     def remember_scene(self) -> None:
-        self._scene = self._now
+        self._scene, self._min_change = self._now, round(_MIN_CHANGE / contrast_gain(self._now))
 
     def scene_changed(self) -> bool:
         """Whether anything has changed since `remember_scene`."""
@@ -70,7 +71,7 @@ class MotionMap:
         return cv2.cvtColor(cv2.resize(image, (width, height)), cv2.COLOR_RGB2GRAY)
 
     def _changes(self, earlier: np.ndarray, known: list[np.ndarray]) -> np.ndarray:
-        changes = (cv2.absdiff(self._now, earlier) > _MIN_CHANGE) & self._searched
+        changes = (cv2.absdiff(self._now, earlier) > self._min_change) & self._searched
         for box in known:
             changes[self._cells(box, _ANIMAL_MARGIN)] = 0
         return changes
