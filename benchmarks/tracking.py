@@ -25,6 +25,7 @@ import numpy as np
 import alula
 from alula.core.boxes import box_centres, box_iou, box_sizes, boxes_from
 from alula.core.labels import Labels
+from alula.detection.detector import DEFAULT_DETECTOR, HubDetector
 from alula.media.images import read_image
 from alula.media.video import read_frames
 from alula.pipeline.options import Options
@@ -169,12 +170,12 @@ def small_scenes(args: argparse.Namespace) -> Iterator[tuple[np.ndarray, np.ndar
 
 def recall(args: argparse.Namespace, title: str, samples: Iterator[tuple[np.ndarray, np.ndarray]], count: int) -> None:
     model = alula.load(args.model, precision=args.precision)
+    detr = HubDetector(DEFAULT_DETECTOR, "bird", precision=args.precision)
 
     def one_pass(image: np.ndarray) -> np.ndarray:
         short, long = sorted(image.shape[:2])
         side = round(min(800 / short, 1333 / long) * np.sqrt(short * long))
-        found = model.detector().detect(image, side)
-        return found.boxes[found.score >= model.detector().sight.min_score]
+        return detr.detect(image, side, detr.sight.min_score).boxes
 
     ways = {"Alula": lambda image: model.predict(image).boxes} | ({"one pass at 800": one_pass} if args.peer else {})
     overlaps: dict[str, list[np.ndarray]] = {name: [] for name in ways}
