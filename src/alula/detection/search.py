@@ -106,7 +106,8 @@ class Search:
             is_nested = (nesting(instance.box, others) > _NESTED).any()
             if is_duplicate(instance, found):
                 boxed = instance.without_keypoints()  # they lie on its neighbour
-                if instance.detector_score >= self._even_score and not is_duplicate(boxed, found):
+                is_likely = in_flock and instance.detector_score >= self._even_score
+                if (is_sure or is_likely) and not is_duplicate(boxed, found):
                     found.append(boxed)
             elif is_sure or self._log_odds(instance) + (_NESTED_ODDS if is_nested else _FLOCK_ODDS * in_flock) >= 0:
                 found.append(instance)
